@@ -74,3 +74,9 @@ class Definition(TypedDict):
 def stored_name(definition: Definition) -> str:
     """The job's name on its rows and files, which a rename leaves as it was."""
     return definition["job"]["stored_as"] or definition["name"]
+
+
+def only_merges(job: JobSettings) -> bool:
+    """Whether the job's records are only merged by key, so saving one twice does no harm."""
+    load = job["load"]
+    return load is not None and load["mode"] == "merge" and not job["save_results"]

@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Sequence
 from typing import Any, Final, NamedTuple
 
-from ..definition import Definition, stored_name
+from ..definition import Definition, only_merges, stored_name
 from ..errors import JobError
 from ..run import Output, Run
 from ..templates import Templates, analyse
@@ -36,9 +36,7 @@ class ForEachSpec:
         )
         self.saves = bool(job["load"] or job["save_results"])
         # A merge can take a row's first pages even if its later ones fail.
-        self.streams = bool(
-            job["load"] and job["load"]["mode"] == "merge" and not job["save_results"]
-        )
+        self.streams = only_merges(job)
         # Any other pre-hook runs once, since it may sign in.
         used = names_used(job["prehook"], definition["macros"])
         self.prehook_reads_rows = not used.isdisjoint(("_row", "_rows"))
