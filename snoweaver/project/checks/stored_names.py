@@ -24,7 +24,7 @@ def check_stored_names(files: Iterable[JobFile], report: Report) -> None:
     for file in sorted(files, key=lambda file: not file.job.stored_as):
         if not stores_data(file.job):
             continue
-        stored = file.job.stored_as or file.name
+        stored = file.job.stored_name(file.name)
         owner = owners.setdefault(stored.lower(), file)
         if owner is not file:
             cause = f"The job `{owner.name}` keeps its rows, state and files under `{stored}`."

@@ -68,6 +68,10 @@ class BaseJob(Model):
         """Those in `functions`, and those that other keys name."""
         return self.functions
 
+    def stored_name(self, name: str) -> str:
+        """The name on the job's rows, state and files. `name` is the job's, from its file."""
+        return self.stored_as or name
+
 
 class GenericJob(BaseJob):
     """Renders a template."""

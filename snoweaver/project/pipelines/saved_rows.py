@@ -9,7 +9,7 @@ from snoweaver.project.pipelines.pipeline_file import PipelineFile
 
 def check_saved_rows(pipeline: Pipeline, file: PipelineFile) -> None:
     jobs = file.project.jobs
-    in_use = {(job.stored_as or name) for name, job in jobs.items() if job.save_results}
+    in_use = {job.stored_name(name) for name, job in jobs.items() if job.save_results}
     carried = {"JOB": in_use, "SCOPE": in_use | {job.scope or "" for job in jobs.values()}}
     tables = {"RESULTS", *(stream.upper() for stream in pipeline.settings.streams)}
     for task_name, task in pipeline.tasks.items():
