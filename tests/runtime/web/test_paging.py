@@ -256,3 +256,47 @@ def test_check_finds_a_macro_that_leaves_records_out(lab, loop, code):
     checked = lab.job(records, AT, "paginate: {type: page}\nmacros: [pick]").cli("check")
     file.unlink()
     assert (checked.code, "choose with `filter`" in checked.err) == (code, code == 2), checked.err
+
+
+WHOLE_REPLY = 'records: "{{ _response }}"'
+
+
+@pytest.mark.parametrize(
+    ("keys", "full", "empty"),
+    [
+        ([WHOLE_REPLY, AT, "paginate: {type: page}"], [{"id": 1}], []),
+        ([WHOLE_REPLY, AT, 'paginate: {type: offset, start: "0"}'], [{"id": 1}], b"null"),
+        ([WHOLE_REPLY, "paginate: {type: link_header}"], [{"id": 1}], []),
+        (["read: csv", AT, "paginate: {type: page}"], b"id\n1\n", b"id\n"),
+        ([WHOLE_REPLY], [{"id": 1}], []),
+        (["method: GET"], {"id": 1}, b"null"),
+    ],
+    ids=["page", "offset", "link", "csv", "one reply", "one record"],
+)
+def test_only_a_reply_that_says_there_are_no_records_empties_a_table(lab, api, keys, full, empty):
+    def call(first, attempt=lab.call):
+        # Later pages have no body, which is how some lists end.
+        is_first = {None, "0" if "offset" in keys[-1] else "1"}
+        api.answer = lambda seen: first if seen.query.get("at") in is_first else (200, b"")
+        return attempt(), len(lab.rows("SELECT * FROM replaced"))
+
+    lab.job(*keys, "load: {table: replaced, mode: replace}")
+    for no_records in (200, empty), (204, b""):
+        assert call((200, full))[1] == 1
+        for no_body in (200, b""), (200, b"\xef\xbb\xbf\r\n"), (202, b""):
+            error, rows = call(no_body, lab.error)
+            assert ("with an empty body" in error, rows) == (True, 1)
+        assert call(no_records)[1] == 0
+
+
+def test_an_empty_body_does_not_take_the_place_of_an_earlier_pass(lab, api):
+    api.replies([{"id": 1}], [], (200, b""))
+    lab.job(WHOLE_REPLY, AT, "paginate: {type: page}", "load: {table: twice, mode: replace}")
+    assert "with an empty body" in lab.error()
+
+
+def test_an_empty_body_is_an_empty_page_where_no_row_is_at_stake(lab, api):
+    api.replies((200, b""))
+    assert (
+        lab.job(WHOLE_REPLY, AT, "paginate: {type: page}", "save_results: true").call()["rows"] == 0
+    )
