@@ -32,20 +32,15 @@ def check_list_keys(rules: Rules, job: WebJob) -> None:
 
 def _check_paginate(rules: Rules, job: WebJob, paginate: Paginate) -> None:
     kind = paginate.type
-    takes = {
-        "next": kind in ("cursor", "next_url"),
-        "total": kind in ("page", "offset"),
-        "start": kind in ("page", "offset", "cursor"),
-    }
-    for key, is_taken in takes.items():
-        if getattr(paginate, key) is not None and not is_taken:
+    for key in ("next", "total", "start"):
+        if getattr(paginate, key) is not None and key not in paginate.style.keys:
             cause = f"Paging by {kind} takes no `{key}`."
             rules.refuse(("paginate", key), cause, "Remove it, or change `type`.")
     replaces = job.load and job.load.mode == "replace"
-    if paginate.steady is not None and not (takes["total"] or job.incremental or replaces):
+    if paginate.steady is not None and not (paginate.is_numbered or job.incremental or replaces):
         cause = f"`steady` has no effect on paging by {kind} without `incremental`."
         rules.warn(("paginate", "steady"), cause, "Remove it.", ["incremental"])
-    if takes["next"] and not paginate.next:
+    if "next" in paginate.style.keys and not paginate.next:
         remedy = 'Say where the reply has it, as in `next: "{{ _response.next }}"`.'
         rules.refuse("paginate", f"Paging by {kind} needs `next`.", remedy)
     if paginate.total and _counts_pages(paginate.total):
@@ -53,7 +48,7 @@ def _check_paginate(rules: Rules, job: WebJob, paginate: Paginate) -> None:
         remedy = "Give the count of records, or end with `stop`: `_page >= ...`."
         rules.refuse(("paginate", "total"), cause, remedy)
     at: Key = ("paginate", "start")
-    if takes["total"] and not re.fullmatch(r"[0-9]+", str(paginate.start)):
+    if paginate.is_numbered and not re.fullmatch(r"[0-9]+", str(paginate.start)):
         cause = f"Paging by {kind} starts at a whole number, not {describe(paginate.start)}."
         rules.refuse(at, cause, "Write 0, 1 or another.")
     else:
@@ -127,7 +122,7 @@ def _check_cursor(rules: Rules, incremental: Incremental) -> None:
 
 
 def _check_counted_records(rules: Rules, job: WebJob, paginate: Paginate) -> None:
-    if paginate.type not in ("page", "offset"):
+    if not paginate.is_numbered:
         return
     remedy = 'Give every record, and choose with `filter`, as in `filter: "{{ _record.open }}"`.'
     cause = f"leaves records out, but paging by {paginate.type} counts them to find the last page."

@@ -1,7 +1,7 @@
 """The keys that make a web job send more than one request."""
 
 import re
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
 from pydantic import (
     BeforeValidator,
@@ -20,6 +20,7 @@ from snoweaver.project.models.base import (
     Scalar,
     Seconds,
     invalid,
+    spelling,
     to_list,
     to_number,
 )
@@ -75,12 +76,31 @@ Checkpoint = Annotated[
 ]
 
 
+class PagingStyle(NamedTuple):
+    # Which of `next`, `total` and `start` it takes.
+    keys: tuple[str, ...]
+    # The default `start` of a style that counts pages or records.
+    first_number: int | None = None
+
+
+PAGING_STYLES = {
+    "page": PagingStyle(("total", "start"), first_number=1),
+    "offset": PagingStyle(("total", "start"), first_number=0),
+    "cursor": PagingStyle(("next", "start")),
+    "next_url": PagingStyle(("next",)),
+    "link_header": PagingStyle(()),
+}
+
+if TYPE_CHECKING:
+    _StyleName = str
+else:
+    _StyleName = Literal[tuple(PAGING_STYLES)]
+
+
 class Paginate(Model):
     """How to get from one page to the next."""
 
-    type: Literal["page", "offset", "cursor", "next_url", "link_header"] = Field(
-        description="What leads to the next page."
-    )
+    type: _StyleName = Field(description="What leads to the next page.")
     next: Annotated[Line | None, templates.REPLY_VALUE] = Field(
         None, description="The next cursor or URL. Paging ends when it is missing, null or empty."
     )
@@ -104,9 +124,17 @@ class Paginate(Model):
     @classmethod
     def _default_start(cls, data: Any) -> Any:
         if isinstance(data, dict) and data.get("start") is None:
-            kind = str(data.get("type")).strip().lower()
-            return data | {"start": {"page": 1, "offset": 0}.get(kind)}
+            style = PAGING_STYLES.get(spelling(data.get("type")))
+            return data | {"start": style and style.first_number}
         return data
+
+    @property
+    def style(self) -> PagingStyle:
+        return PAGING_STYLES[self.type]
+
+    @property
+    def is_numbered(self) -> bool:
+        return self.style.first_number is not None
 
 
 class Incremental(Model):

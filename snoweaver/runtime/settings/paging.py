@@ -1,10 +1,11 @@
 """The keys that make a web job send more than one request."""
 
-from typing import Any, Literal, TypedDict
+from typing import Any, TypedDict
 
 
 class PaginateSettings(TypedDict):
-    type: Literal["page", "offset", "cursor", "next_url", "link_header"]
+    # A key of `PAGINATORS`.
+    type: str
     next: str | None
     stop: str | None
     total: str | None

@@ -17,7 +17,7 @@ from .full_run import FullRun
 from .incremental.run import IncrementalRun
 from .incremental.state import Incremental
 from .lists import ListSource
-from .paging.styles import PAGINATORS
+from .paging import PAGINATORS
 from .records import RecordReader
 from .runner import RequestRunner
 

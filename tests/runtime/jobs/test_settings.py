@@ -10,8 +10,11 @@ from snoweaver.compiler.routines.definitions import LEFT_OUT
 from snoweaver.project.models import GenericJob, SftpJob, SshJob, WebJob
 from snoweaver.project.models.auth import AUTH_TYPES
 from snoweaver.project.models.durations import Duration
+from snoweaver.project.models.paging import PAGING_STYLES, Paginate
 from snoweaver.runtime import settings
+from snoweaver.runtime.settings.paging import PaginateSettings
 from snoweaver.runtime.web.auth import SCHEMES
+from snoweaver.runtime.web.paging import PAGINATORS
 
 
 def shape(annotation, left_out=()):
@@ -48,7 +51,12 @@ def shape(annotation, left_out=()):
     ],
 )
 def test_settings_mirror_the_model(model, typed):
-    assert shape(typed, ["auth"]) == shape(model, {*LEFT_OUT, "auth"})
+    assert shape(typed, ["auth", "paginate"]) == shape(model, {*LEFT_OUT, "auth", "paginate"})
+
+
+def test_paging_mirrors_its_model_and_every_style_has_a_paginator():
+    assert shape(PaginateSettings, ["type"]) == shape(Paginate, ["type"])
+    assert PAGINATORS.keys() == PAGING_STYLES.keys()
 
 
 @pytest.mark.parametrize("name", sorted({*AUTH_TYPES, *SCHEMES}))
