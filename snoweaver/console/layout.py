@@ -88,7 +88,7 @@ class _Layout:
             project,
             await self._browser_zone(),
         )
-        self._news = shared.news
+        self._last_notice = shared.last_notice
         self._fill_bar()
         self._context.on_files_changed.append(self._show_problem_count)
         ui.timer(_POLL_SECONDS, self._look_for_changes, immediate=False)
@@ -161,9 +161,9 @@ class _Layout:
     async def _look_for_changes(self) -> None:
         if not self._client.has_socket_connection:
             return
-        if self._context.shared.news != self._news:
-            self._news = self._context.shared.news
-            toast(self._news[1], "info")
+        if self._context.shared.last_notice != self._last_notice:
+            self._last_notice = self._context.shared.last_notice
+            toast(self._last_notice[1], "info")
         try:
             await self._context.refresh()
         except SnoweaverError as error:

@@ -1,4 +1,4 @@
-"""A project opened on one target: what each part of the API is given to work with."""
+"""A project opened on one target. Each area of the API works through one of these."""
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
@@ -144,7 +144,7 @@ class BaseWorkspace:
         self._is_ready = True
 
     def deploy(self, *, prune: bool = False) -> Plan:
-        # With the session open, a first plan for `local` needs no engine of its own.
+        # Open the session first, or a first plan for `local` would start a scratch engine too.
         _ = self.build, self.session
         plan = self.plan(prune=prune, diffs=False)
         self.apply(plan)

@@ -99,5 +99,5 @@ def export_text(batches: Iterator[Table], kind: str, mask: Callable[[Any], Any])
 
 
 def json_text(value: Any, indent: int | None = 2) -> str:
-    """With every digit, which a browser's own JSON would round away."""
+    """Keeps every digit of a number. The browser's own JSON would round long ones."""
     return dumps(value, indent=indent)

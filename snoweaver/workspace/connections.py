@@ -30,8 +30,8 @@ _TRUE, _FALSE = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
 
 
 def connection_settings(project: Project) -> dict[str, Any]:
-    """The connector's arguments. The target wins over a connection's own variables, those over
-    its file, and that over the bare SNOWFLAKE_* variables.
+    """The connector's arguments. In order of precedence, they come from the target, the
+    connection's own variables, the connection's file and the bare SNOWFLAKE_* variables.
     """
     target = project.target
     # CI systems turn a secret that is not set into empty text.
@@ -39,7 +39,7 @@ def connection_settings(project: Project) -> dict[str, Any]:
     generic = {key: environment.get(f"SNOWFLAKE_{key.upper()}") for key in _GENERIC_KEYS}
     name = target.connection or environment.get("SNOWFLAKE_DEFAULT_CONNECTION_NAME")
     # A default connection from a file must not redirect a run whose variables name an account.
-    named = {} if generic["account"] and not name else _named(project, name, environment)
+    named = {} if generic["account"] and not name else _named_connection(project, name, environment)
     layers = (
         generic,
         named,
@@ -61,7 +61,9 @@ def connection_settings(project: Project) -> dict[str, Any]:
     return _with_key({key: _typed(key, value) for key, value in settings.items()})
 
 
-def _named(project: Project, name: str | None, environment: Mapping[str, str]) -> dict[str, Any]:
+def _named_connection(
+    project: Project, name: str | None, environment: Mapping[str, str]
+) -> dict[str, Any]:
     from snowflake.connector.connection import DEFAULT_CONFIGURATION
     from snowflake.connector.constants import CONFIG_FILE
 
@@ -145,8 +147,8 @@ def _with_key(settings: dict[str, Any]) -> dict[str, Any]:
     except (ValueError, TypeError, UnsupportedAlgorithm):
         key = None
     if not isinstance(key, RSAPrivateKey):
-        doubt = ", or its passphrase is wrong" * is_encrypted
-        raise TargetError(f"The private key is not an RSA key in PEM form{doubt}.")
+        other_cause = ", or its passphrase is wrong" * is_encrypted
+        raise TargetError(f"The private key is not an RSA key in PEM form{other_cause}.")
     return settings | {"private_key": key, "authenticator": "SNOWFLAKE_JWT"}
 
 

@@ -52,7 +52,7 @@ def job_sql(workspace: Workspace, job: str) -> str:
 
 
 def try_library(draft: Draft, template: str) -> Any:
-    """Render a template with every macro and function, one of them as yet unsaved."""
+    """Render a template with the project's macros and functions, including the draft's."""
     workspace = draft_workspace(draft)
     if problems := workspace.project.problems_in(draft.project.root / draft.file):
         raise ProjectError(problems)
@@ -63,16 +63,18 @@ def try_library(draft: Draft, template: str) -> Any:
 
 
 def _jobs_named(project: Project, text: str) -> set[str]:
-    """Every job whose name stands in the text, in a macro or a base, or in another such job."""
+    """The jobs that the text, any macro or any base mentions, and those that they mention."""
     files = {name.lower(): path for name, path in project.job_files.items()}
     found: set[str] = set()
-    texts, unread = [text], [*project.macro_files.values(), *project.base_files.values()]
-    while texts or unread:
-        if unread:
-            with suppress(ProjectError):
-                texts.append(read_file(project.root, unread.pop()))
-            continue
-        named = set(re.findall(r"\w+", texts.pop().lower())) & files.keys() - found
-        found |= named
-        unread += [files[name] for name in named]
+    unread = [*project.macro_files.values(), *project.base_files.values()]
+
+    def scan(source: str) -> None:
+        named = set(re.findall(r"\w+", source.lower())) & files.keys() - found
+        found.update(named)
+        unread.extend(files[name] for name in named)
+
+    scan(text)
+    while unread:
+        with suppress(ProjectError):
+            scan(read_file(project.root, unread.pop()))
     return found

@@ -1,4 +1,4 @@
-"""Lists, describes and edits a project's jobs. Other files may be broken meanwhile."""
+"""Lists, describes and edits a project's jobs, even while other files are broken."""
 
 import builtins
 from collections.abc import Mapping
@@ -36,7 +36,7 @@ class JobSummary:
 
 @dataclass(frozen=True)
 class JobDetails(JobSummary):
-    """What comes from compiling the job is empty if it is broken."""
+    """For a broken job, the fields that come from compiling it are empty."""
 
     # The keys that its file gives.
     properties: dict[str, Any]
@@ -93,20 +93,20 @@ class Jobs(Area):
 
     def draft(self, name: str, *, is_new: bool) -> JobDraft:
         """A job to put together or change step by step, with checks and previews on the way."""
-        project = self._to_change()
+        project = self._project_for_edit()
         if is_new:
             return JobDraft.new(project, name)
         return JobDraft.read(project, project.job_files[project.job_name(name)])
 
     def set(self, name: str, values: Mapping[str, Any]) -> str:
         """Set dotted keys, all or none."""
-        file = job_edits.file_of(self._to_change(), name)
+        file = job_edits.file_of(self._project_for_edit(), name)
         changes.set_values(self._workspace.root, file, values)
         return file
 
     def set_typed(self, name: str, values: Mapping[str, str]) -> str:
         """As `set`, with each value as it would be typed on a command line."""
-        file = job_edits.file_of(self._to_change(), name)
+        file = job_edits.file_of(self._project_for_edit(), name)
         original = changes.read_file(self._workspace.root, file)
         text = with_typed(original, values, file, self._workspace.root)
         changes.write_file(self._workspace.root, file, text, expected=original)
@@ -114,7 +114,7 @@ class Jobs(Area):
 
     def unset(self, name: str, *keys: str) -> bool:
         """Remove dotted keys, and say whether the file had any of them."""
-        file = job_edits.file_of(self._to_change(), name)
+        file = job_edits.file_of(self._project_for_edit(), name)
         text = original = changes.read_file(self._workspace.root, file)
         for key in keys:
             text = without_value(text, key, file)
@@ -122,10 +122,10 @@ class Jobs(Area):
         return text != original
 
     def copy(self, name: str, new_name: str) -> str:
-        return job_edits.copy_job(self._to_change(), name, new_name)
+        return job_edits.copy_job(self._project_for_edit(), name, new_name)
 
     def rename(self, name: str, new_name: str, *, keep_data: bool = True) -> Renamed:
-        return job_edits.rename_job(self._to_change(), name, new_name, keep_data=keep_data)
+        return job_edits.rename_job(self._project_for_edit(), name, new_name, keep_data=keep_data)
 
     def removable(self, name: str) -> str:
         """The file that `remove` would delete. It refuses as `remove` does."""
@@ -135,9 +135,10 @@ class Jobs(Area):
 
     def remove(self, name: str) -> str:
         """Refuses while a pipeline, a job or a macro calls it. Its rows and files are kept."""
-        return job_edits.remove_job(self._to_change(), name)
+        return job_edits.remove_job(self._project_for_edit(), name)
 
-    def _to_change(self) -> Project:
+    def _project_for_edit(self) -> Project:
+        """The edit will make the workspace's own copy of the project stale, so that is dropped."""
         self._workspace.reload()
         return self.project()
 

@@ -1,6 +1,6 @@
 """How a project's jobs and pipelines have been running. It only reads, and deploys nothing."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Literal
@@ -31,7 +31,7 @@ class Health:
     last_success: datetime | None = None
     running_since: datetime | None = None
     next_run: datetime | None = None
-    # A pipeline's come with its history. `Monitor.recent` fetches a job's.
+    # Filled in only for a pipeline. `Monitor.recent` fetches a job's runs.
     runs: list[RecentRun] = field(default_factory=list, repr=False)
 
     @property
@@ -57,7 +57,7 @@ class Monitor(Area):
         except TargetError as error:
             if not is_missing(error):
                 raise
-        items = [*self._jobs(histories or {}, activities), *map(_pipeline, activities)]
+        items = [*self._job_health(histories or {}, activities), *map(_pipeline_health, activities)]
         items.sort(key=lambda item: (_WORST_FIRST.index(item.health), item.name.lower()))
         return Overview(items, histories is not None)
 
@@ -96,7 +96,7 @@ class Monitor(Area):
             self._workspace.ready()
             table = self._log().rows(limit, **wanted)
         if job and not table.rows:
-            # A removed job may still have runs, so only now is an unknown name a mistake.
+            # A removed job may still have runs, so an unknown name is an error only without any.
             self._workspace.project.job_name(job)
         return table
 
@@ -110,52 +110,42 @@ class Monitor(Area):
     def _log(self) -> JobRuns:
         return JobRuns(self._workspace.session, self._workspace.location)
 
-    def _jobs(
+    def _job_health(
         self, histories: Mapping[str, JobHistory], activities: list[Activity]
-    ) -> list[Health]:
+    ) -> Iterator[Health]:
         project, now = self._workspace.project, datetime.now(UTC)
-        coming: dict[str, datetime] = {}
+        next_runs: dict[str, datetime] = {}
         for activity in activities:
             written = project.pipelines.get(activity.status.name)
             for task in written.tasks.values() if written else ():
                 if activity.next_run and isinstance(task.work, JobCall):
-                    job = task.work.job
-                    coming[job] = min(activity.next_run, coming.get(job, activity.next_run))
-        over = {run.id for each in activities for run in each.runs if run.state != "running"}
-        return [
-            _job(name, histories.get(name.upper(), JobHistory()), job.freshness, now, over, coming)
-            for name, job in project.jobs.items()
-            if job.instance == "procedure"
-        ]
+                    name = task.work.job
+                    next_runs[name] = min(activity.next_run, next_runs.get(name, activity.next_run))
+        ended = {run.id for each in activities for run in each.runs if run.state != "running"}
+        for name, job in project.jobs.items():
+            if job.instance != "procedure":
+                continue
+            history = histories.get(name.upper(), JobHistory())
+            last, running = history.finished or {}, history.running or {}
+            if running.get("pipeline_run_id") in ended:
+                # A killed run logs no end, but it cannot outlive its pipeline's run.
+                last = running | {"status": "cancelled", "end_time": running["start_time"]}
+                running = {}
+            yield Health(
+                kind="job",
+                name=name,
+                health=history.health(job.freshness, now),
+                last_outcome=last.get("status"),
+                last_time=last.get("end_time"),
+                run_id=last.get("run_id"),
+                error=last.get("error"),
+                last_success=history.last_success,
+                running_since=running.get("start_time"),
+                next_run=next_runs.get(name),
+            )
 
 
-def _job(
-    name: str,
-    history: JobHistory,
-    freshness: float | None,
-    now: datetime,
-    pipeline_runs_over: set[str],
-    coming: Mapping[str, datetime],
-) -> Health:
-    last, running = history.finished or {}, history.running or {}
-    if running.get("pipeline_run_id") in pipeline_runs_over:
-        # A run that is killed writes no end, but it cannot outlive its task.
-        last, running = running | {"status": "cancelled", "end_time": running["start_time"]}, {}
-    return Health(
-        kind="job",
-        name=name,
-        health=history.health(freshness, now),
-        last_outcome=last.get("status"),
-        last_time=last.get("end_time"),
-        run_id=last.get("run_id"),
-        error=last.get("error"),
-        last_success=history.last_success,
-        running_since=running.get("start_time"),
-        next_run=coming.get(name),
-    )
-
-
-def _pipeline(activity: Activity) -> Health:
+def _pipeline_health(activity: Activity) -> Health:
     ended = [run for run in activity.runs if run.state not in ("running", "skipped")]
     last = ended[0] if ended else None
     health = "never ran" if not activity.runs else "ok"

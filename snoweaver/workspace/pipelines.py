@@ -20,16 +20,14 @@ from snoweaver.project.wording import describe, listing, suggest
 from snoweaver.schedule import Cron, Interval, Schedule, parse_schedule, run_times
 from snoweaver.session import query
 from snoweaver.workspace.base import Area
-from snoweaver.workspace.pipeline_logs import RunLogs, TaskLog, run_logs
+from snoweaver.workspace.pipeline_logs import RunLogs, run_logs
 
 __all__ = [
     "Activity",
-    "Outline",
     "PipelineRun",
     "Pipelines",
     "RunLogs",
     "Status",
-    "TaskLog",
     "TaskRun",
 ]
 
@@ -104,7 +102,7 @@ class Pipelines(Area):
         """
         tasks = self._tasks()
         name = self._name(name, tasks)
-        root, written = tasks.get(root_name(name)), self._written(name)
+        root, written = tasks.get(root_name(name)), self._from_file(name)
         schedule = written.schedule if written else None
         if root:
             schedule = _schedule_of(root)
@@ -119,18 +117,18 @@ class Pipelines(Area):
         return [time.astimezone(zone).replace(microsecond=0) for time in times]
 
     def resume(self, name: str) -> None:
-        self._current(name).resume()
+        self._up_to_date(name).resume()
 
     def suspend(self, name: str) -> None:
-        self._deployed(name, self._tasks()).suspend()
+        self._deployed(name).suspend()
 
     def start(self, name: str, config: Mapping[str, Any] | None = None) -> str:
         """Start a run and give its id, without waiting. `config` is merged over the pipeline's.
 
         On `local`, the run needs this workspace to stay open.
         """
-        deployed = self._current(name)
-        written = self._written(deployed.name)
+        deployed = self._up_to_date(name)
+        written = self._from_file(deployed.name)
         for key in config or ():
             if written and key not in written.settings.config:
                 remedy = suggest(key, written.settings.config, "Give it a default in the file.")
@@ -141,35 +139,35 @@ class Pipelines(Area):
 
     def retry_last(self, name: str) -> str:
         """Start the latest run again from its failed tasks, and give its id."""
-        return self._current(name).retry_last()
+        return self._up_to_date(name).retry_last()
 
     def retry_obstacle(self, name: str) -> str | None:
         """Why `retry_last` would be refused, or None. An account may refuse for other changes."""
         try:
-            deployed = self._current(name)
+            deployed = self._up_to_date(name)
             last = deployed.retryable_run()
         except SnoweaverError as error:
             return str(error)
         if self._workspace.is_local:
             from snoweaver.local.tasks.execute import is_unchanged_since
 
-            is_same = is_unchanged_since(self._workspace.engine, self._root(name), last.id)
+            is_same = is_unchanged_since(self._workspace.engine, self._root_task(name), last.id)
         else:
             is_same = not deployed.has_changed_since(last)
         changed = f"The pipeline {deployed.name} has changed since, so it must run from its start."
         return None if is_same else changed
 
     def cancel(self, name: str) -> list[PipelineRun]:
-        """Stop the runs that are under way or queued, and give them as they ended.
+        """Stop the runs that are under way or queued, and return their final states.
 
-        Neither `on_failure` nor `finally` runs. On an account, one may still be winding down.
+        Neither `on_failure` nor `finally` runs. On an account, a run may still be stopping.
         """
         asked_at, is_local = datetime.now(UTC), self._workspace.is_local
         if is_local:
             from snoweaver.local.core.signals import signal_cancel
 
             # Before any SQL: a run in another process holds the database until it ends.
-            signal_cancel(self._workspace.engine.directory, self._root(name))
+            signal_cancel(self._workspace.engine.directory, self._root_task(name))
         deployed = self._deployed(name, self._tasks(deploy=False))
         cancelled = deployed.cancel()
         for seconds in polls(longest_pause=0.25 if is_local else 2):
@@ -185,7 +183,7 @@ class Pipelines(Area):
 
     def logs(self, name: str, task: str | None = None, run_id: str | None = None) -> RunLogs:
         """What each task returned and printed in a run: by default, the latest that did work."""
-        deployed = self._deployed(name, self._tasks())
+        deployed = self._deployed(name)
         runs = [deployed.run(run_id.strip())] if run_id else deployed.history(_MAX_RUNS_AT_ONCE)
         if not runs:
             raise UsageError(f"The pipeline {deployed.name} has not run in the last seven days.")
@@ -194,13 +192,13 @@ class Pipelines(Area):
         return run_logs(deployed.name, run, task, local_data)
 
     def run(self, name: str, run_id: str) -> PipelineRun:
-        """How a run stands now."""
-        return self._deployed(name, self._tasks()).run(run_id)
+        """A run's current state."""
+        return self._deployed(name).run(run_id)
 
     def watch(self, name: str, run_id: str) -> Iterator[PipelineRun]:
-        """How a run stands, again and again, until it is over."""
-        deployed, is_local = self._deployed(name, self._tasks()), self._workspace.is_local
-        written = self._written(deployed.name)
+        """Poll a run, and yield its state each time, until it is over."""
+        deployed, is_local = self._deployed(name), self._workspace.is_local
+        written = self._from_file(deployed.name)
         retries = written.settings.retries if written and not is_local else 0
         last_seen_running = 0.0
         for seconds in polls(longest_pause=0.25 if is_local else 2):
@@ -222,9 +220,9 @@ class Pipelines(Area):
 
     def history(self, name: str, limit: int = 10) -> list[PipelineRun]:
         """The runs of the last seven days, the newest first."""
-        return self._deployed(name, self._tasks()).history(limit)
+        return self._deployed(name).history(limit)
 
-    def _root(self, name: str) -> tuple[str, str, str]:
+    def _root_task(self, name: str) -> tuple[str, str, str]:
         location = self._workspace.location
         return stored_name(location.database), stored_name(location.schema), root_name(name.strip())
 
@@ -251,10 +249,13 @@ class Pipelines(Area):
             f"There is no pipeline {describe(written)}. {suggest(written, names, known)}"
         )
 
-    def _written(self, name: str) -> Pipeline | None:
+    def _from_file(self, name: str) -> Pipeline | None:
         return self._workspace.project.pipelines.get(name)
 
-    def _deployed(self, name: str, tasks: Mapping[str, ListedTask]) -> DeployedPipeline:
+    def _deployed(
+        self, name: str, tasks: Mapping[str, ListedTask] | None = None
+    ) -> DeployedPipeline:
+        tasks = self._tasks() if tasks is None else tasks
         workspace, name = self._workspace, self._name(name, tasks)
         if root_name(name) not in tasks:
             target = workspace.project.target.name
@@ -262,24 +263,23 @@ class Pipelines(Area):
                 f"The pipeline {name} is not deployed to {target}. "
                 f"Run `snoweaver deploy --target {target}`."
             )
-        spellings = written.tasks if (written := self._written(name)) else ()
+        spellings = written.tasks if (written := self._from_file(name)) else ()
         return DeployedPipeline(workspace.session, workspace.location, name, tasks, spellings)
 
-    def _current(self, name: str) -> DeployedPipeline:
-        """On `local`, what runs must match the files, yet a deploy can leave a pipeline out."""
+    def _up_to_date(self, name: str) -> DeployedPipeline:
+        """A deploy to `local` skips a broken pipeline. Say why, rather than run its old version."""
         workspace, tasks = self._workspace, self._tasks()
         name = self._name(name, tasks)
         if workspace.is_local and name in workspace.project.pipeline_files:
-            self.outline(name)
+            self.outline(name)  # Raises if its file is broken.
             options = Options(administer=True)
-            if reason := plan_streams(workspace.session, workspace.build, Plan(), options).get(
-                name
-            ):
+            reasons = plan_streams(workspace.session, workspace.build, Plan(), options)
+            if reason := reasons.get(name):
                 raise TargetError(reason)
         return self._deployed(name, tasks)
 
     def _status(self, name: str, tasks: Mapping[str, ListedTask]) -> Status:
-        root, written = tasks.get(root_name(name)), self._written(name)
+        root, written = tasks.get(root_name(name)), self._from_file(name)
         if root is None:
             return Status(name, "not deployed", outline(name, written).starts if written else "")
         schedule, is_triggered = _schedule_of(root), root.is_triggered

@@ -19,7 +19,7 @@ class SentRows(Area):
         keys: Sequence[str] = (),
         limit: int | None = None,
     ) -> Table:
-        """The job's lines of JOB_ROWS, those that need a look first."""
+        """The job's rows in JOB_ROWS. Those that are not done come first."""
         return self._of(job).rows(statuses, keys, limit)
 
     def counts(self, job: str) -> dict[str, int]:
@@ -34,4 +34,4 @@ class SentRows(Area):
         name, found = workspace.project.job(job)
         if not for_each_of(found):
             raise UsageError(f"{name} has no `for_each`, so it has no rows. Try `results {name}`.")
-        return JobRows(workspace.ready(), workspace.location, found.stored_as or name)
+        return JobRows(workspace.ready(), workspace.location, found.stored_name(name))

@@ -1,18 +1,15 @@
-"""Keeps the schedules of the local engine, as Snowflake keeps those of an account."""
+"""Runs the local engine's pipelines on their schedules, as Snowflake does on an account."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import TYPE_CHECKING
 
 from snoweaver.local.tasks.request import TaskEvent
 from snoweaver.local.tasks.scheduler import Scheduler
 from snoweaver.operate.runs import TaskState, task_state
 from snoweaver.runtime.errors import job_message
 from snoweaver.session import target_errors
-
-if TYPE_CHECKING:
-    from snoweaver.workspace.workspace import Workspace
+from snoweaver.workspace.base import BaseWorkspace
 
 
 @dataclass(frozen=True)
@@ -28,7 +25,7 @@ class Event:
 class LocalScheduler:
     """Runs what is deployed. `on_event` is called from the threads of the runs."""
 
-    def __init__(self, workspace: "Workspace", on_event: Callable[[Event], None]) -> None:
+    def __init__(self, workspace: BaseWorkspace, on_event: Callable[[Event], None]) -> None:
         self._on_event = on_event
         workspace.ready()
         self._scheduler = Scheduler(workspace.engine, self._report)
@@ -44,7 +41,7 @@ class LocalScheduler:
 
     def _report(self, event: TaskEvent) -> None:
         is_root, state = event.task == event.root, task_state(event.state)
-        # A root's success would read as its pipeline's, but the work has only just begun.
+        # The root task succeeds before any work is done, so its success is not the pipeline's.
         if state == "waiting" or (is_root and state == "succeeded"):
             return
         task = None if is_root else event.task.removeprefix(f"{event.root}$").lower()

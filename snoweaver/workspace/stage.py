@@ -11,8 +11,8 @@ from snoweaver.workspace.base import Area
 
 
 class StageFiles(Area):
-    """A path starts at the stage's root, with or without `@DATA/`. It names a whole file or folder,
-    never the start of a name."""
+    """A path starts at the stage's root, with or without `@DATA/`. It names one file or folder,
+    and is never matched as a prefix."""
 
     def ls(self, path: str = "") -> list[StagedFile]:
         """The file at a path, and every file in the folder of that name."""
@@ -82,7 +82,7 @@ def _from_root(path: str) -> str:
 
 
 def _inside(directory: Path, staged: str) -> Path:
-    """Anyone who may write to the stage chose this name, so it must not lead out of the folder."""
+    """A staged file's name is untrusted, so it must not lead out of the folder."""
     with path_errors():
         relative = file_path(staged)
     if Path(relative).drive:

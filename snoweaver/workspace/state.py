@@ -18,7 +18,7 @@ class SavedState(Area):
         """A row for each key. An incremental job's value is shown as its cursor alone."""
         table = self._states().rows(job and self._workspace.project.stored_name(job), key)
         if job is not None and not table.rows:
-            # State outlives a removed job, so a name is wrong only if it has no state either.
+            # A removed job may still have state, so an unknown name is an error only without any.
             self._workspace.project.job(job)
         rows = [(name, key, _brief(key, value), at) for name, key, value, at in table.rows]
         return Table(table.columns, rows)

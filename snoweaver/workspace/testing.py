@@ -38,10 +38,6 @@ class JobTesting(Area):
             workspace.session, project, workspace.build, name, values
         )
 
-    def fields(self, job: str) -> list[str]:
-        """The keys of a job that `render` can take."""
-        return list(fields_of(self._workspace.project.job(job)[1]))
-
     def render(
         self,
         job: str | None = None,
@@ -64,17 +60,17 @@ class JobTesting(Area):
         """
         project = self._workspace.project
         if sum(choice is not None for choice in (field, macro, function, template)) != 1:
-            own = f" The fields of {job} are: {', '.join(self.fields(job))}." if job else ""
-            raise UsageError(
-                f"Give one of: a job and its field, --macro, --function, --template.{own}"
-            )
+            message = "Give one of: a job and its field, --macro, --function, --template."
+            if job:
+                message += f" The fields of {job} are: {', '.join(fields_of(project.job(job)[1]))}."
+            raise UsageError(message)
         if field is not None and job is None:
             raise UsageError("Name the job whose field to render.")
         given = {key: value for key, value in (values or {}).items() if not key.startswith("_")}
         names = {key: parsed(value) for key, value in (values or {}).items() if key not in given}
         results = {project.job_name(callee): text for callee, text in (calls or {}).items()}
-        loose = {key: parsed(value) for key, value in given.items()}
-        name, arguments = None, loose
+        untyped = {key: parsed(value) for key, value in given.items()}
+        name, arguments = None, untyped
         if job is not None:
             name, model = project.job(job)
             own_values = {} if macro or function else given
@@ -86,7 +82,7 @@ class JobTesting(Area):
         if template is not None:
             return renderer.template(template, context)
         return renderer.call(
-            "function" if macro is None else "macro", macro or function or "", loose
+            "function" if macro is None else "macro", macro or function or "", untyped
         )
 
     def run_tests(
@@ -105,12 +101,12 @@ class JobTesting(Area):
         from snoweaver.testing.runner import run_cases
 
         project = self._local_project()
-        cases = _chosen(project, job, case)
+        cases = _select_cases(project, job, case)
         if record:
             cases = [each for each in cases if each.case.recording]
             if not cases and job and case is None:
                 project = self._add_recorded_case(project, project.job_name(job))
-                cases = _chosen(project, job, None)[-1:]
+                cases = _select_cases(project, job, None)[-1:]
             if not cases:
                 raise UsageError(
                     "No case has a `recording`. `test JOB --record` adds one to a job."
@@ -151,7 +147,7 @@ class JobTesting(Area):
         return self._local_project()
 
 
-def _chosen(project: Project, job: str | None, words: str | None) -> "list[JobCase]":
+def _select_cases(project: Project, job: str | None, words: str | None) -> "list[JobCase]":
     from snoweaver.testing.runner import cases_of
 
     names = [project.job(job)[0]] if job else sorted(project.jobs)

@@ -22,7 +22,7 @@ from snoweaver.workspace.base import Area
 
 @dataclass(frozen=True)
 class HostKeyOffer:
-    """What a job's server showed, beside what the job trusts."""
+    """The keys that a job's server offered, and those that the job trusts."""
 
     job: str
     file: Path
@@ -31,7 +31,7 @@ class HostKeyOffer:
     keys: list[HostKey]
     # The fingerprints that the job accepts now.
     trusted: list[str]
-    # The entries of `host_key` that may stand for other servers, and so outlive a new pin.
+    # The entries of `host_key` that may belong to other servers. Pinning a new key keeps them.
     shared: list[str]
     # The file as it was, so that a change made while a person decides is not overwritten.
     text: str
@@ -112,7 +112,7 @@ class Trust(Area):
 
 
 def _may_be_key(entry: str) -> bool:
-    """A placeholder such as TODO is simply replaced."""
+    """False for a placeholder such as TODO, which the new key replaces."""
     try:
         return is_template(entry) or bool(read_pins([entry]))
     except JobError:

@@ -36,7 +36,7 @@ class Doctor(Area):
         workspace = self._workspace
         yield check_packages(workspace.session, workspace.build)
         secrets, unset = workspace.build.secrets, Secrets(workspace).unset()
-        # It fails only the calls that use it, so a missing value is no fault of the target.
+        # A secret with no value fails only the calls that use it, so this check does not fail.
         lacking = [remedy for name, remedy in unset.items() if secrets[name].is_used]
         yield Finding("secrets", "skipped" if lacking else "ok", "\n".join(lacking))
         yield examine("objects", lambda: workspace.plan(diffs=False).blockers)

@@ -44,7 +44,7 @@ _NULL_ROWS = [["x", Decimal("2.5"), False, {"k": 1}, [2]], [None] * 5]
 
 
 def run_selftest(workspace: BaseWorkspace) -> Iterator[Finding]:
-    """The project's own schema would not do: its streams would deliver the test's rows."""
+    """It needs a schema of its own, or the project's streams would deliver the test's rows."""
     session, target = workspace.session, workspace.project.target
     privileges = Privileges(session, workspace.build)
     location = Location(target.database, f"SNOWEAVER_SELFTEST_{uuid4().hex[:8].upper()}")
@@ -128,7 +128,7 @@ class _SelfTest:
         return project.plan(diffs=False, check_access=check_access)
 
     def _deploy(self) -> list[str]:
-        # Grants that are misread should fail one check, and not keep the others from running.
+        # Access is checked later, so that misread grants fail one check and not all of them.
         self._project.apply(self._plan(check_access=False))
         return []
 
@@ -168,8 +168,8 @@ class _SelfTest:
         with without_logging():
             errors = self._joined("ERROR", self._name("batched_table"))
             nulls = self._column(f"SELECT {call} IS NULL FROM {_NULLS}")
-        told = [_told_arguments(str(error)) for error in errors]
-        yield _differs("A batch's arguments", told, _NULL_ROWS)
+        arguments = [_arguments_in(str(error)) for error in errors]
+        yield _differs("A batch's arguments", arguments, _NULL_ROWS)
         yield _differs("IS NULL of a batch's failed rows", nulls, [True, True])
 
     def _errors(self) -> Faults:
@@ -233,7 +233,7 @@ class _SelfTest:
         yield _differs("RESULTS", self._saved(), [scratch.AWKWARD_TEXT, "nested"])
 
     def _load(self) -> Faults:
-        """In a caller's transaction, which the job's DDL must neither commit nor be undone by."""
+        """The job's DDL must not commit the caller's transaction, and must survive its rollback."""
         project, table = self._project, self._name("loaded")
         query(project.session, "BEGIN")
         try:
@@ -374,7 +374,7 @@ class _SelfTest:
         return pipelines.wait(name, pipelines.start(name))
 
 
-def _told_arguments(error: str) -> Any:
+def _arguments_in(error: str) -> Any:
     try:
         return json.JSONDecoder(parse_float=Decimal).raw_decode(error.partition("got ")[2])[0]
     except ValueError:

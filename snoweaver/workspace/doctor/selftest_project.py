@@ -22,7 +22,8 @@ _ECHO = {
     "output_format": "json",
     "output": f"{{{{ {_ALL_VALUES} }}}}",
 }
-# Only jobs that talk to a server run in batches. This one tells its arguments and stops.
+# Only jobs that talk to a server run in batches. This one fails before it sends anything,
+# with its arguments in the error.
 _BATCHED = {
     "type": "web",
     "variables": _VARIABLES,
@@ -140,7 +141,7 @@ def write_project(root: Path, target: Target, schema: str, warehouse: str | None
 
 
 def write(root: Path, path: str, content: object) -> None:
-    """JSON is YAML."""
+    """Anything but text is written as JSON, which is valid YAML."""
     (root / path).parent.mkdir(parents=True, exist_ok=True)
     text = content if isinstance(content, str) else json.dumps(content, ensure_ascii=False)
     (root / path).write_text(text, "utf-8", newline="\n")

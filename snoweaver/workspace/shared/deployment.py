@@ -1,4 +1,4 @@
-"""How a target stands against the project's files, read from the plan that `plan` prints."""
+"""How a target differs from the project's files, according to the deploy plan."""
 
 from dataclasses import dataclass
 
@@ -42,11 +42,11 @@ def read_deployment(
     plan = workspace.plan(prune=prune, diffs=diffs, check_access=check_access)
     jobs = {name.lower() for name in project.job_files}
     pipelines = {name.lower() for name in project.pipeline_files}
-    unsound = [
+    broken = [
         *(path for name, path in project.job_files.items() if name not in project.jobs),
         *(path for name, path in project.pipeline_files.items() if name not in project.pipelines),
     ]
-    left_out = {path.relative_to(project.root).as_posix() for path in unsound}
+    left_out = {path.relative_to(project.root).as_posix() for path in broken}
     return Deployment(
         plan,
         [

@@ -33,7 +33,7 @@ _SECONDS_TO_CLOSE = 5
 
 
 @dataclass
-class _Snapshot:
+class _LoadedProject:
     """The project as its files stood at one moment."""
 
     version: int
@@ -48,19 +48,19 @@ class _Snapshot:
 
 
 class SharedProject:
-    """Lends each thread a workspace of its own. All share one snapshot of the files, renewed when
-    they change, and one connection to each target, so a slow call holds up no other."""
+    """Lends each thread a workspace of its own. They share one copy of the project, which is
+    read again when a file changes, and one connection to each target."""
 
     def __init__(self, directory: Path | str = ".") -> None:
         self.root = find_root(Path(directory))
-        # What the user was last told, and how many times anything has been.
-        self.news = (0, "")
+        # A serial number and the text. The number lets a page notice a repeated message.
+        self.last_notice = (0, "")
         self._masker = Masker()
         # Each value, by its variable and where that is set.
         self._secrets: dict[str, str] = {}
         self._watch = FolderWatch(self.root)
-        self._snapshots: dict[str, _Snapshot] = {}
-        self._connections: dict[str, _Connection] = {}
+        self._loaded: dict[str, _LoadedProject] = {}
+        self._connections: dict[str, _ConnectionOwner] = {}
         self._overviews: dict[str, tuple[float, Overview]] = {}
         self._loading = threading.Lock()
         self._locks: dict[tuple[str, str], threading.RLock] = {}
@@ -111,27 +111,30 @@ class SharedProject:
         return overview
 
     def test_call(self, target: str, job: str, arguments: Mapping[str, Any]) -> TestCall:
-        """In a session of its own, where its temporary routines stand in nobody's way."""
+        """In a session of its own, so that its temporary routines shadow no deployed ones."""
         with self.open(target) if target == LOCAL else Workspace(self.root, target) as workspace:
             workspace.project = self.project(target)
             call = workspace.testing.test_call(job, arguments)
         return replace(call, output=self.mask_data(call.output))
 
     def mask(self, value: Any) -> Any:
-        """Text or JSON with every target's secrets masked, except those short enough to be
-        words."""
+        """Masks every target's secrets in text or JSON. Short ones stay, as they may be words."""
         return self._masker.mask_output(value)
 
     def mask_data(self, value: Any) -> Any:
-        """Masks short secrets too, so it is only for what is looked at and never written back."""
+        """Masks short secrets too. Use it only on values that are never saved again."""
         return self._masker.mask_value(value)
 
     def secrets_in(self, text: str) -> list[str]:
-        """Where each secret is set that `mask` would hide in the text."""
+        """The secrets that `mask` would hide in the text, each as "VARIABLE in SOURCE"."""
+        if self.mask(text) == text:
+            return []
         found = []
-        for source, value in self._secrets.items() if self.mask(text) != text else ():
-            (masker := Masker()).add(value)
-            found += [source] * (masker.mask_output(text) != text)
+        for source, value in self._secrets.items():
+            masker = Masker()
+            masker.add(value)
+            if masker.mask_output(text) != text:
+                found.append(source)
         return found
 
     def close(self) -> None:
@@ -146,16 +149,16 @@ class SharedProject:
             closing.start()
             closing.join(_SECONDS_TO_CLOSE)
 
-    def _tell(self, message: str) -> None:
-        self.news = (self.news[0] + 1, message)
+    def _notify(self, message: str) -> None:
+        self.last_notice = (self.last_notice[0] + 1, message)
 
-    def _read(self, target: str) -> _Snapshot:
+    def _read(self, target: str) -> _LoadedProject:
         with self._loading:
-            version, known = self._watch.version(), self._snapshots.get(target)
+            version, known = self._watch.version(), self._loaded.get(target)
             if known is None or known.version != version:
-                known = _Snapshot(version, inspect_project(self.root, target))
+                known = _LoadedProject(version, inspect_project(self.root, target))
                 self._learn_secrets(known.project)
-                self._snapshots[target] = known
+                self._loaded[target] = known
             return known
 
     def _learn_secrets(self, project: Project) -> None:
@@ -173,7 +176,7 @@ class SharedProject:
 
     def _engine(self) -> "Engine":
         with self._lock("connect", LOCAL):
-            return self._connections.setdefault(LOCAL, _Connection(self, LOCAL)).engine
+            return self._connections.setdefault(LOCAL, _ConnectionOwner(self, LOCAL)).engine
 
     def _account_session(self, project: Project) -> Session:
         """Snowpark's sessions are thread-safe, and each new one may ask the user to log in."""
@@ -183,7 +186,7 @@ class SharedProject:
             if connection and connection.settings != project.target:
                 connection.close()
                 connection = None
-            self._connections[name] = connection or _Connection(self, name)
+            self._connections[name] = connection or _ConnectionOwner(self, name)
             return self._connections[name].session
 
     def _forget_if_dead(self, target: str) -> None:
@@ -195,29 +198,29 @@ class SharedProject:
                 self._connections.pop(target, None)
 
 
-class _Connection(Workspace):
-    """Holds a target's connection open."""
+class _ConnectionOwner(Workspace):
+    """Holds a target's engine or session open, for the threads' workspaces to borrow."""
 
     def __init__(self, shared: SharedProject, target: str) -> None:
-        super().__init__(shared.root, target, notify=shared._tell)
-        self._snapshots = shared._snapshots
+        super().__init__(shared.root, target, notify=shared._notify)
+        self._loaded = shared._loaded
         self.settings = self.project.target
 
     @property
     def project(self) -> Project:
-        return self._snapshots[self.target].project
+        return self._loaded[self.target].project
 
 
 class _ThreadWorkspace(Workspace):
-    def __init__(self, shared: SharedProject, snapshot: _Snapshot, deploys: bool) -> None:
-        super().__init__(shared.root, snapshot.project.target.name, tolerant=True)
-        self._shared, self._snapshot, self._deploys = shared, snapshot, deploys
-        self.project = snapshot.project
+    def __init__(self, shared: SharedProject, loaded: _LoadedProject, deploys: bool) -> None:
+        super().__init__(shared.root, loaded.project.target.name, tolerant=True)
+        self._shared, self._loaded, self._deploys = shared, loaded, deploys
+        self.project = loaded.project
 
     @cached_property
     def build(self) -> Build:
-        is_same = self.project is self._snapshot.project
-        return self._snapshot.build() if is_same else compile_project(self.project)
+        is_same = self.project is self._loaded.project
+        return self._loaded.build() if is_same else compile_project(self.project)
 
     @cached_property
     def engine(self) -> "Engine":

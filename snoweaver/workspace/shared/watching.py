@@ -23,7 +23,7 @@ class FolderWatch:
         weakref.finalize(self, shutil.rmtree, self._markers, ignore_errors=True)
         self._events = watch(
             *(root, self._markers),
-            watch_filter=self._matters,
+            watch_filter=self._is_watched,
             step=1,
             rust_timeout=20,
             yield_on_timeout=True,
@@ -36,8 +36,11 @@ class FolderWatch:
             raise UsageError(f"{root} cannot be watched for changes: {error}. {remedy}") from None
 
     def version(self) -> int:
-        """Grows whenever a file changes. Events arrive late but in order, so this makes a file of
-        its own and waits for that one's event, as Watchman does."""
+        """A number that grows whenever a file changes.
+
+        Events arrive late but in order. So, like Watchman, this creates a marker file and waits
+        for its event, by when all earlier changes have been reported.
+        """
         deadline = time.monotonic() + _SECONDS_FOR_MARKER
         with NamedTemporaryFile(dir=self._markers) as marker:
             for batch in self._events:
@@ -48,7 +51,7 @@ class FolderWatch:
                     break
         return self._version
 
-    def _matters(self, _: Change, name: str) -> bool:
+    def _is_watched(self, _: Change, name: str) -> bool:
         path = Path(name)
         if path.is_relative_to(self._markers) or not path.is_relative_to(self._root):
             return path != self._markers
