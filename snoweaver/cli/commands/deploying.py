@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.text import Text
 
-from snoweaver.cli.display.output import Format, print_json, print_text, results_console, safe, say
+from snoweaver.cli.display.output import Format, print_json, print_styled, print_text, safe, say
 from snoweaver.cli.display.progress import report, working
 from snoweaver.cli.options import (
     FormatOption,
@@ -108,7 +108,7 @@ def _show_plan(
     if output_format is Format.JSON:
         print_json([{"action": c.action, "kind": c.kind, "name": c.name} for c in made.changes])
     else:
-        print_changes(made)
+        _print_changes(made)
     if not made.changes and not made.blockers:
         say(f"No changes: {workspace.location} matches the project.")
     for note in made.notes:
@@ -116,8 +116,7 @@ def _show_plan(
     return made
 
 
-def print_changes(made: "Plan") -> None:
-
+def _print_changes(made: "Plan") -> None:
     text = Text()
     # A new runtime, macro or project variable changes many routines in the same way.
     first_with: dict[tuple[str, ...], str] = {}
@@ -133,4 +132,4 @@ def print_changes(made: "Plan") -> None:
         text.append("\n")
         for line in lines:
             text.append(f"    {line}\n", _DIFF_STYLES.get(line[:1], "dim"))
-    results_console().print(text, end="", soft_wrap=True)
+    print_styled(text, end="")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.text import Text
 
-from snoweaver.cli.display.output import Format, print_json, results_console, safe
+from snoweaver.cli.display.output import Format, print_json, print_styled, safe
 from snoweaver.cli.options import FormatOption, ProjectOption, TargetOption, open_workspace
 from snoweaver.errors import TargetError
 from snoweaver.value_text import counted
@@ -46,8 +46,7 @@ def doctor(
 
 
 def _print(finding: "Finding") -> None:
-
     detail = safe(finding.detail).replace("\n", "\n" + " " * _DETAIL_COLUMN)
     status = (f"{finding.status:9}", _STYLES[finding.status])
     line = Text.assemble(status, f"{finding.check:16}{detail}".rstrip())
-    results_console().print(line, soft_wrap=True)
+    print_styled(line)

@@ -24,7 +24,6 @@ def import_(
     output_format: FormatOption = Format.TABLE,
 ) -> None:
     """Add an export of the commercial Snoweaver to this project."""
-
     try:
         with open_workspace(project) as workspace:
             imported = workspace.import_export(directory, partial=partial)

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from snoweaver.cli.commands import job_new
-from snoweaver.cli.display.jobs import cancellable, print_details, refusing, report_rename
+from snoweaver.cli.display.jobs import cancellable, print_details, report_rename, reporting_refusal
 from snoweaver.cli.display.output import Format, print_code, print_json, print_rows, say
 from snoweaver.cli.options import (
     FormatOption,
@@ -68,7 +68,7 @@ def set_key(
     words = [key, value, *(more or [])]
     if len(words) % 2:
         raise UsageError("Give a value for each key. Quote a value that holds spaces.")
-    with open_workspace(project) as workspace, refusing():
+    with open_workspace(project) as workspace, reporting_refusal():
         file = workspace.jobs.set_typed(job, dict(zip(words[::2], words[1::2], strict=True)))
     say(f"Saved {file}.")
 
@@ -80,7 +80,7 @@ def unset(
     project: ProjectOption = None,
 ) -> None:
     """Take keys out of a job's file, so that their defaults apply."""
-    with open_workspace(project) as workspace, refusing():
+    with open_workspace(project) as workspace, reporting_refusal():
         is_changed = workspace.jobs.unset(job, *keys)
     say(f"Saved {job}." if is_changed else f"{job} does not set that, so nothing was changed.")
 
@@ -140,7 +140,7 @@ def list_jobs(
 @app.command()
 def copy(job: JobArgument, new_name: NewName, project: ProjectOption = None) -> None:
     """Copy a job's file. The copy starts with no saved state."""
-    with open_workspace(project) as workspace, refusing():
+    with open_workspace(project) as workspace, reporting_refusal():
         say(f"Created {workspace.jobs.copy(job, new_name)}.", "green")
 
 
@@ -158,7 +158,7 @@ def rename(
     output_format: FormatOption = Format.TABLE,
 ) -> None:
     """Rename a job and every call of it. It keeps its saved state on every target."""
-    with open_workspace(project) as workspace, refusing(), cancellable():
+    with open_workspace(project) as workspace, reporting_refusal(), cancellable():
         renamed = workspace.jobs.rename(job, new_name, keep_data=not fresh)
     report_rename(renamed)
     if output_format is Format.JSON:
@@ -172,8 +172,7 @@ def remove(
     project: ProjectOption = None,
 ) -> None:
     """Delete a job's file, unless something calls the job. Its rows and files are kept."""
-
-    with open_workspace(project) as workspace, refusing(), cancellable():
+    with open_workspace(project) as workspace, reporting_refusal(), cancellable():
         confirm(f"Delete {workspace.jobs.removable(job)}?", yes or not sys.stdin.isatty())
         file = workspace.jobs.remove(job)
     say(f"Deleted {file}. `snoweaver deploy --prune` drops its routine.")

@@ -9,10 +9,10 @@ import typer
 
 from snoweaver.cli.display.jobs import (
     cancellable,
-    refusing,
-    report_doubts,
     report_preview,
     report_saved,
+    reporting_refusal,
+    warn_of_credentials,
 )
 from snoweaver.cli.options import ProjectOption, open_workspace
 from snoweaver.errors import UsageError
@@ -91,7 +91,7 @@ def new(
     flags = Flags(given, variables or [], headers or [], params or [], keys or [], bearer)
     with open_workspace(project) as workspace, cancellable():
         jobs = workspace.jobs
-        if from_curl is None and flags.leave_questions:
+        if from_curl is None and flags.needs_questions:
             from snoweaver.cli.job_editor.guide import guide_new
 
             guide_new(jobs, name, flags)
@@ -101,11 +101,11 @@ def new(
         job = jobs.draft(name, is_new=True)
         if from_curl is not None:
             fill_from_curl(job, _pasted() if from_curl == "-" else from_curl)
-        with refusing():
+        with reporting_refusal():
             apply_flags(job, flags)
             job.save()
     report_preview(job)
-    report_doubts(job)
+    warn_of_credentials(job)
     report_saved(job)
 
 

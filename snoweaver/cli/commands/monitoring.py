@@ -19,7 +19,7 @@ from snoweaver.errors import ProjectError, TargetError
 _RUNS_SHOWN = 20
 
 
-class RunStatus(StrEnum):
+class RunStatusChoice(StrEnum):
     RUNNING = "running"
     SUCCEEDED = "succeeded"
     FAILED = "failed"
@@ -28,7 +28,8 @@ class RunStatus(StrEnum):
 def runs(
     job: Annotated[str | None, optional_job("Only this job's.")] = None,
     status: Annotated[
-        RunStatus | None, typer.Option(case_sensitive=False, help="Only those with this status.")
+        RunStatusChoice | None,
+        typer.Option(case_sensitive=False, help="Only those with this status."),
     ] = None,
     limit: Annotated[
         int, typer.Option(min=1, max=10**9, help="The most runs to show.")
@@ -64,7 +65,7 @@ def status(
         if not overview.has_log and not workspace.is_local:
             raise TargetError(workspace.monitor.missing_log())
         print_overview(overview, output_format)
-        # A job with a broken file is not in the list, which must not pass for good news.
+        # A job with a broken file is not in the list, so the exit code must report it.
         if workspace.project.problems:
             raise ProjectError(workspace.project.problems)
     if any(item.needs_attention for item in overview.items):

@@ -12,11 +12,20 @@ from snoweaver.cli.display.output import (
     Format,
     print_json,
     print_rows,
+    print_styled,
     print_text,
-    results_console,
     say,
 )
 from snoweaver.cli.display.progress import working
+from snoweaver.cli.display.runs import (
+    format_seconds,
+    local_time,
+    print_history,
+    print_logs,
+    print_tasks,
+    showing_run,
+    styled,
+)
 from snoweaver.cli.options import (
     FormatOption,
     ProjectOption,
@@ -50,8 +59,6 @@ def list_pipelines(
     output_format: FormatOption = Format.TABLE,
 ) -> None:
     """Show each pipeline, its state and what starts it."""
-    from snoweaver.cli.display.runs import styled
-
     with open_workspace(project, target, tolerant=True) as workspace:
         statuses = workspace.pipelines.statuses()
     if output_format is Format.JSON:
@@ -79,8 +86,6 @@ def run(
     output_format: FormatOption = Format.TABLE,
 ) -> None:
     """Run a pipeline now and wait for it, even if it is suspended. Exits 1 if a task fails."""
-    from snoweaver.cli.display.runs import print_tasks, spelled
-
     if retry_last and config:
         raise UsageError("A retry keeps the config of its run, so --config cannot go with it.")
     with open_workspace(project, target) as workspace:
@@ -98,14 +103,12 @@ def run(
     if ended.state == "skipped":
         say(f"The pipeline {name} was skipped, as its `when` is false.", "yellow")
     else:
-        say(f"The pipeline {name} succeeded in {spelled(ended.seconds)}.", "green")
+        say(f"The pipeline {name} succeeded in {format_seconds(ended.seconds)}.", "green")
 
 
 def _run_and_wait(
     workspace: "Workspace", name: str, retry: bool, config: dict[str, str]
 ) -> "PipelineRun":
-    from snoweaver.cli.display.runs import showing_run
-
     pipelines = workspace.pipelines
     with working(f"Starting {name}"):
         earlier = next(iter(pipelines.history(name, limit=1)), None) if retry else None
@@ -124,14 +127,11 @@ def _run_and_wait(
 @app.command()
 def resume(name: NameArgument, project: ProjectOption = None, target: TargetOption = None) -> None:
     """Start a pipeline's schedule or stream trigger."""
-    from snoweaver.cli.display.runs import clock
-
     with open_workspace(project, target) as workspace:
         workspace.pipelines.resume(name)
-        coming = [
-            f" It next runs at {clock(at)}." for at in workspace.pipelines.next_times(name, 1)
-        ]
-        say(f"The pipeline {name} is started.{''.join(coming)}", "green")
+        times = workspace.pipelines.next_times(name, 1)
+        next_run = f" It next runs at {local_time(times[0])}." if times else ""
+        say(f"The pipeline {name} is started.{next_run}", "green")
         if workspace.is_local:
             say("On local, it runs while `snoweaver scheduler` does.")
 
@@ -173,8 +173,6 @@ def logs(
     output_format: FormatOption = Format.TABLE,
 ) -> None:
     """Show what the tasks of a run returned and printed."""
-    from snoweaver.cli.display.runs import print_logs
-
     with open_workspace(project, target, tolerant=True) as workspace:
         found = workspace.pipelines.logs(name, task, run_id)
     notebooks = {log.task.name: log.notebook for log in found.tasks if log.notebook}
@@ -206,8 +204,6 @@ def history(
     output_format: FormatOption = Format.TABLE,
 ) -> None:
     """Show the runs of the last seven days, the newest first, with each task and error."""
-    from snoweaver.cli.display.runs import print_history
-
     with open_workspace(project, target, tolerant=True) as workspace:
         runs = workspace.pipelines.history(name, limit)
     if output_format is Format.JSON:
@@ -228,10 +224,8 @@ def next_runs(
 ) -> None:
     """Show the schedule in plain words, and the coming run times."""
     with open_workspace(project, target) as workspace:
-        status, times = (
-            workspace.pipelines.status(name),
-            workspace.pipelines.next_times(name, count),
-        )
+        status = workspace.pipelines.status(name)
+        times = workspace.pipelines.next_times(name, count)
     if output_format is Format.JSON:
         print_json(asdict(status) | {"times": times})
         return
@@ -261,4 +255,4 @@ def graph(
     elif output_format is GraphFormat.MERMAID:
         print_text(as_mermaid(outline))
     else:
-        results_console().print(as_tree(outline), end="", soft_wrap=True)
+        print_styled(as_tree(outline), end="")

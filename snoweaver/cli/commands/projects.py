@@ -56,7 +56,6 @@ def check(
     output_format: FormatOption = Format.TABLE,
 ) -> None:
     """Validate every file of the project, offline."""
-
     with open_workspace(project, target, tolerant=True) as workspace:
         errors, warnings = workspace.check()
         if output_format is Format.JSON:

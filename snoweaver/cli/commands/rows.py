@@ -20,7 +20,7 @@ from snoweaver.value_text import counted
 _ROWS_SHOWN = 50
 
 
-class RowStatus(StrEnum):
+class RowStatusChoice(StrEnum):
     DONE = "done"
     FAILED = "failed"
     REJECTED = "rejected"
@@ -30,7 +30,7 @@ class RowStatus(StrEnum):
 def rows(
     job: JobArgument,
     status: Annotated[
-        list[RowStatus] | None,
+        list[RowStatusChoice] | None,
         typer.Option(case_sensitive=False, help="Only those with this status. Repeatable."),
     ] = None,
     key: Annotated[
@@ -65,11 +65,8 @@ def rows(
             if not workspace.is_local:
                 confirm(f"Have {job} on {target} send these rows again?", yes)
             count = workspace.rows.retry(job, statuses, keys)
-            say(
-                f"The next run of {job} sends {counted(count, 'row')} again."
-                if count
-                else "No rows."
-            )
+            message = f"The next run of {job} sends {counted(count, 'row')} again."
+            say(message if count else "No rows.")
             if output_format is RowFormat.JSON:
                 print_json({"job": job, "rows": count})
         elif output_format is RowFormat.TABLE:

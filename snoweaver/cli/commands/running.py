@@ -91,7 +91,7 @@ def results(
         selection = Selection(job and workspace.project.stored_name(job), scope, run)
         total = workspace.results.count(selection)
         if job and not total:
-            # A removed job may still have rows, so only now is an unknown name a mistake.
+            # A removed job may still have rows, so an unknown name is an error only without any.
             workspace.project.job_name(job)
         report_stored_names(workspace.project, job)
         if output_format is not RowFormat.TABLE:

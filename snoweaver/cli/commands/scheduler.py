@@ -1,4 +1,4 @@
-"""The command that keeps local schedules."""
+"""The `scheduler` command."""
 
 import signal
 from typing import TYPE_CHECKING
@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from rich.text import Text
 
 from snoweaver.cli.display.output import messages, safe, say
+from snoweaver.cli.display.runs import local_time, styled
 from snoweaver.cli.options import ProjectOption, TargetOption, open_workspace
 from snoweaver.errors import UsageError
 
@@ -46,10 +47,8 @@ def scheduler(project: ProjectOption = None, target: TargetOption = None) -> Non
 
 
 def _print_event(event: "Event") -> None:
-    from snoweaver.cli.display.runs import clock, styled
-
     subject = safe(" ".join(filter(None, (event.pipeline, event.task))))
     cause = safe(f": {event.error}") if event.error else ""
     messages.print(
-        Text.assemble((clock(event.at), "dim"), f"  {subject} ", styled(event.state), cause)
+        Text.assemble((local_time(event.at), "dim"), f"  {subject} ", styled(event.state), cause)
     )

@@ -117,7 +117,6 @@ def testcall(
     output_format: FormatOption = Format.TABLE,
 ) -> None:
     """Run a job for real from its test values, and show each step. No results are saved."""
-
     with open_workspace(project, target) as workspace, working(f"Calling {job}"):
         call = workspace.testing.test_call(job, named_values(values))
     if output_format is Format.JSON:
@@ -146,7 +145,6 @@ def test(
     output_format: FormatOption = Format.TABLE,
 ) -> None:
     """Run the jobs' test cases, with no secret values and nothing sent."""
-
     as_json = output_format is Format.JSON
     with open_workspace(project) as workspace:
         testing = workspace.testing

@@ -33,7 +33,7 @@ def run_demo(
         require_console()
     elif port is not None:
         raise UsageError("--port is the console's port, so it needs --console.")
-    # A person edits the project while the servers are up, so it must outlast them.
+    # With --serve or --console the user may edit the project, so it is kept afterwards.
     with example_project(directory, keep=serve or console) as root, sample_servers() as environment:
         if console:
             save_environment(root, environment)

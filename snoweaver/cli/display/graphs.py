@@ -9,7 +9,7 @@ from snoweaver.project.pipelines.outline import Outline, Step
 
 
 def as_tree(outline: Outline) -> Text:
-    """Each task hangs from the last of its parents. Only a fork indents, so chains stay narrow."""
+    """Each task is drawn under its last parent. Only a fork indents, so chains stay narrow."""
     children: dict[str, list[Step]] = {}
     for step in outline.tasks:
         for parent in step.after:

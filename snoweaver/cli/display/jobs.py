@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def refusing() -> Iterator[None]:
-    """Makes clear that the problems of a refused change are not in the files."""
+def reporting_refusal() -> Iterator[None]:
+    """Prints the problems of a refused change, and says that the files are untouched."""
     try:
         yield
     except ProjectError as error:
@@ -49,7 +49,7 @@ def report_preview(job: "JobDraft") -> None:
     print_request(request)
 
 
-def report_doubts(job: "JobDraft") -> None:
+def warn_of_credentials(job: "JobDraft") -> None:
     from snoweaver.editing.curl.literals import doubtful_keys
 
     for key in dict.fromkeys(doubtful_keys(job.settings)):

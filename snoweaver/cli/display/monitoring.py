@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from rich.text import Text
 
 from snoweaver.cli.display.output import Format, print_json, print_rows, safe, say
-from snoweaver.cli.display.runs import clock, duration, styled
+from snoweaver.cli.display.runs import duration, local_time, styled
 from snoweaver.workspace import Health, Overview, Table
 
 _COUNTS = ("RECORDS", "REQUESTS", "RETRIES")
@@ -21,7 +21,7 @@ def print_job_runs(table: Table) -> None:
         [
             run["JOB"],
             styled(run["STATUS"]),
-            clock(run["START_TIME"]),
+            local_time(run["START_TIME"]),
             duration(run["START_TIME"], run["END_TIME"]) if run["END_TIME"] else "",
             *("" if run[count] is None else f"{run[count]:,}" for count in _COUNTS),
             run["CALLING_JOB"] or (run["CALLING_TASK"] or "").lower().replace("$", "."),
@@ -30,7 +30,7 @@ def print_job_runs(table: Table) -> None:
         for run in table.records()
     ]
     columns = ["JOB", "STATUS", "STARTED", "TOOK", *_COUNTS, "CALLED BY", "ERROR"]
-    # Each empty column would take room from the errors.
+    # Empty columns are dropped, to leave more room for the errors.
     kept = [n for n in range(len(columns)) if any(row[n] not in ("", "0") for row in rows)]
     print_rows([columns[n] for n in kept], [[row[n] for n in kept] for row in rows])
 
@@ -41,7 +41,7 @@ def print_sent_rows(table: Table, counts: dict[str, int]) -> None:
             row["KEY"],
             styled(row["STATUS"]),
             row["ATTEMPTS"],
-            clock(row["UPDATED_AT"]),
+            local_time(row["UPDATED_AT"]),
             row["ERROR"] or "",
         ]
         for row in table.records()

@@ -48,7 +48,7 @@ def results_console() -> Console:
 
 
 def safe(text: object) -> str:
-    """Text that cannot steer a terminal. The escapes are JSON's, so JSON stays equal to itself."""
+    """Escapes the characters that could control a terminal. JSON text keeps its meaning."""
     return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", str(text).replace("\r\n", "\n"))
 
 
@@ -77,6 +77,10 @@ def print_text(text: str) -> None:
     print(safe(text).removesuffix("\n"))
 
 
+def print_styled(text: Text, end: str = "\n") -> None:
+    results_console().print(text, end=end, soft_wrap=True)
+
+
 def print_code(code: str, language: str) -> None:
     """Highlighted on a terminal, and as it is in a pipe."""
     if not sys.stdout.isatty():
@@ -86,7 +90,7 @@ def print_code(code: str, language: str) -> None:
 
     highlighted = Syntax("", language, theme="ansi_dark").highlight(safe(code))
     highlighted.rstrip()
-    results_console().print(highlighted, soft_wrap=True)
+    print_styled(highlighted)
 
 
 def print_json(value: Any) -> None:

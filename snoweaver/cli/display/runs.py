@@ -1,19 +1,24 @@
 """Shows a pipeline's runs: live while one goes, and as tables afterwards."""
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
 from rich.console import Group, RenderableType
 from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from snoweaver.cli.display.output import messages, print_rows, results_console, safe
-from snoweaver.workspace.pipelines import PipelineRun, RunLogs, TaskRun
+from snoweaver.cli.display.output import messages, print_rows, print_styled, safe
 
-STYLES = {
+if TYPE_CHECKING:
+    from snoweaver.workspace.pipelines import PipelineRun, RunLogs, TaskRun
+
+_STYLES = {
     "done": "green",
     "rejected": "yellow",
     "unknown": "red",
@@ -31,20 +36,20 @@ _MAX_LIVE_LINES = 10
 
 
 def styled(state: str) -> Text:
-    return Text(state, STYLES.get(state, "dim"))
+    return Text(state, _STYLES.get(state, "dim"))
 
 
-def clock(moment: datetime | None) -> str:
+def local_time(moment: datetime | None) -> str:
     return f"{moment.astimezone():%Y-%m-%d %H:%M:%S %Z}" if moment else ""
 
 
 def duration(start: datetime | None, end: datetime | None) -> str:
     if start is None:
         return ""
-    return spelled(max(((end or datetime.now(UTC)) - start).total_seconds(), 0))
+    return format_seconds(max(((end or datetime.now(UTC)) - start).total_seconds(), 0))
 
 
-def spelled(seconds: float) -> str:
+def format_seconds(seconds: float) -> str:
     minutes, rest = divmod(round(seconds), 60)
     return f"{minutes} min {rest} s" if minutes else f"{seconds:.1f} s"
 
@@ -54,13 +59,13 @@ class RunDisplay:
 
     def __init__(self, live: Live, earlier: PipelineRun | None) -> None:
         self._live = live
-        self._shown = {_moment(task) for task in _attempts(earlier)} if earlier else set()
+        self._shown = {_event_key(task) for task in _attempts(earlier)} if earlier else set()
         self._spinners: dict[str, Spinner] = {}
 
     def show(self, run: PipelineRun) -> None:
-        fresh = [task for task in _attempts(run) if _moment(task) not in self._shown]
+        fresh = [task for task in _attempts(run) if _event_key(task) not in self._shown]
         for task in sorted(fresh, key=lambda task: task.ended_at or datetime.now(UTC)):
-            self._shown.add(_moment(task))
+            self._shown.add(_event_key(task))
             # A log has no spinners, so it gets a line for a start too.
             if task.state in _OVER or (task.state == "running" and not messages.is_terminal):
                 messages.print(_line(task))
@@ -80,10 +85,7 @@ class RunDisplay:
 def showing_run(earlier: PipelineRun | None) -> Iterator[RunDisplay]:
     """Tasks that had already ended in `earlier` are not printed again."""
     live = Live(console=messages, transient=True, redirect_stdout=False, redirect_stderr=False)
-    if not messages.is_terminal:
-        yield RunDisplay(live, earlier)
-        return
-    with live:
+    with live if messages.is_terminal else nullcontext():
         yield RunDisplay(live, earlier)
 
 
@@ -91,7 +93,7 @@ def _attempts(run: PipelineRun) -> list[TaskRun]:
     return [*run.earlier, *run.tasks]
 
 
-def _moment(task: TaskRun) -> tuple[str, int | None, str]:
+def _event_key(task: TaskRun) -> tuple[str, int | None, str]:
     return task.name, task.attempt, task.state
 
 
@@ -118,24 +120,21 @@ def print_tasks(run: PipelineRun, *, with_earlier: bool = False) -> None:
 
 
 def print_history(runs: Sequence[PipelineRun]) -> None:
-    console = results_console()
     for index, run in enumerate(runs):
-        facts = f"  {spelled(run.seconds)}, started by {run.started_by}  {run.id}"
-        heading = ("\n" * bool(index) + f"{clock(run.started_at)}  ", "bold")
-        console.print(Text.assemble(heading, styled(run.state), (facts, "dim")), soft_wrap=True)
+        facts = f"  {format_seconds(run.seconds)}, started by {run.started_by}  {run.id}"
+        heading = ("\n" * bool(index) + f"{local_time(run.started_at)}  ", "bold")
+        print_styled(Text.assemble(heading, styled(run.state), (facts, "dim")))
         if run.state != "skipped":
             print_tasks(run, with_earlier=True)
         for task in _attempts(run):
             if task.error and task.state != "skipped":
-                error = Text.assemble((f"{task.name}: ", "red"), safe(task.error))
-                console.print(error, soft_wrap=True)
+                print_styled(Text.assemble((f"{task.name}: ", "red"), safe(task.error)))
 
 
 def print_logs(logs: RunLogs) -> None:
-    console = results_console()
     for log in logs.tasks:
         task = log.task
-        console.print(_line(task), soft_wrap=True)
+        print_styled(_line(task))
         facts = {
             "query id": logs.elsewhere and task.query_id,
             "printed": log.printed,
@@ -146,4 +145,4 @@ def print_logs(logs: RunLogs) -> None:
             if text:
                 lines = safe(text).rstrip("\n").split("\n")
                 body = "\n    ".join(["", *lines]) if len(lines) > 1 else f" {lines[0]}"
-                console.print(Text.assemble((f"  {label}:", "dim"), body), soft_wrap=True)
+                print_styled(Text.assemble((f"  {label}:", "dim"), body))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from rich.text import Text
 
-from snoweaver.cli.display.output import Format, print_value, results_console, safe, say
+from snoweaver.cli.display.output import Format, print_styled, print_value, safe, say
 from snoweaver.cli.display.requests import request_lines
 from snoweaver.value_text import counted, to_json
 
@@ -79,19 +79,18 @@ def _shortened(line: str) -> str:
 
 
 def _heading(seconds: float, title: str) -> None:
-    heading = Text.assemble((f"{seconds:.3f} s  ", "dim"), (safe(title), "bold cyan"))
-    results_console().print(heading, soft_wrap=True)
+    print_styled(Text.assemble((f"{seconds:.3f} s  ", "dim"), (safe(title), "bold cyan")))
 
 
 def _line(text: str, style: str = "") -> None:
-    results_console().print(Text(safe(text).rstrip(), style), soft_wrap=True)
+    print_styled(Text(safe(text).rstrip(), style))
 
 
 def print_case(result: "CaseResult") -> None:
-    verdict = ("ok    ", "green") if result.passed else ("FAILED", "bold red")
+    outcome = ("ok    ", "green") if result.passed else ("FAILED", "bold red")
     note = f"  (recorded in {result.recorded})" if result.recorded else ""
-    line = Text.assemble(verdict, safe(f"  {result.job}: {result.name}"), (safe(note), "dim"))
-    results_console().print(line, soft_wrap=True)
+    line = Text.assemble(outcome, safe(f"  {result.job}: {result.name}"), (safe(note), "dim"))
+    print_styled(line)
     for failure in result.failures:
         _line(f"  {result.file}:{result.line}: {failure.message}")
         for text in failure.diff.split("\n") if failure.diff else ():

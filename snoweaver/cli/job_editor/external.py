@@ -18,7 +18,7 @@ from snoweaver.errors import INTERRUPTED, ProjectError, UsageError
 
 def copy_path(job: JobDraft) -> Path:
     """A hidden file beside the job. Its name hashes the job's text, so a copy left from an older
-    version is never taken up."""
+    version is never resumed."""
     digest = hashlib.sha256((job.saved or "").encode()).hexdigest()[:8]
     return (job.project.root / job.file).with_name(f".{job.name}.{digest}.yml")
 
@@ -77,7 +77,7 @@ def _run_editor(path: Path) -> None:
         command = f'{editor} "{path}"'
     else:
         command = f"trap : INT; {editor} {shlex.quote(str(path))}"
-    # Ctrl-C belongs to the editor now. Taking it here would end the editor with its text unsaved.
+    # Leave Ctrl-C to the editor. Handling it here would kill the editor with its text unsaved.
     handler = signal.signal(signal.SIGINT, lambda *_: None)
     try:
         code = subprocess.call(command, shell=True)

@@ -13,7 +13,7 @@ from snoweaver.project.models.ssh import LOGIN_SECRET_KEYS
 from snoweaver.project.yaml.edits import parse_value
 
 _TYPE_OF_KEY = {"output": "generic", "command": "ssh", "operation": "sftp", "remote_path": "sftp"}
-_ANSWER_ONE_QUESTION = {"extends", "type", "instance", "description"}
+_ALLOWED_WITH_QUESTIONS = {"extends", "type", "instance", "description"}
 
 
 @dataclass(frozen=True)
@@ -27,10 +27,10 @@ class Flags:
     bearer: str | None
 
     @property
-    def leave_questions(self) -> bool:
+    def needs_questions(self) -> bool:
         """Whether the flags say too little to write the job without the guided editor."""
         others = self.headers or self.params or self.keys or self.bearer
-        return not others and self.plain.keys() <= _ANSWER_ONE_QUESTION
+        return not others and self.plain.keys() <= _ALLOWED_WITH_QUESTIONS
 
 
 def apply_flags(job: JobDraft, flags: Flags) -> None:
@@ -39,7 +39,7 @@ def apply_flags(job: JobDraft, flags: Flags) -> None:
         job.settings["extends"] = keys["extends"]
         job.inherit()
     settings = job.settings
-    if "type" in keys or not flags.leave_questions:
+    if "type" in keys or not flags.needs_questions:
         implied = (_TYPE_OF_KEY[key] for key in keys if key in _TYPE_OF_KEY)
         settings["type"] = keys.get("type") or settings.get("type") or next(implied, "web")
     for text in flags.variables:
@@ -95,7 +95,7 @@ def _variable(text: str) -> tuple[str, dict[str, Any]]:
 
 
 def _secret_name(text: str, flag: str) -> str:
-    # What stands here may be the value itself, so it is not shown.
+    # The user may have given the secret's value by mistake, so the text is not shown.
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", text) or re.search(r"(\d+\D+){3}", text):
         raise UsageError(
             f"{flag} takes a secret's name, such as api_token. Its value goes in .env."

@@ -30,7 +30,7 @@ class TerminalForm:
         return FieldPath(self.job.settings, tuple(key.split("."))).value
 
     def put(self, key: str, value: Any) -> None:
-        self.job.settings = self._with(key, value)
+        self.job.settings = self._settings_with(key, value)
 
     def fields(self, key: str = "") -> dict[str, FormField]:
         path = key.split(".") if key else []
@@ -99,7 +99,7 @@ class TerminalForm:
         fitting = [
             n for n, kind in self.job.secret_types.items() if (kind == "password") == is_login
         ]
-        # A hasty Enter must not send some other service's secret to this job's host.
+        # A new secret comes first, so that a hasty Enter cannot pick another service's.
         choices = dict.fromkeys([_NEW, *fitting, *[_NONE] * optional], "")
         current = self.get(suggestion) if suggestion.endswith("_secret") else None
         current = current or suggestion
@@ -113,7 +113,7 @@ class TerminalForm:
         name = ask_text(
             "Name the new secret:",
             f"{self.job.name}_{ending}",
-            lambda text: _object_to_name(text, taken),
+            lambda text: _name_error(text, taken),
         )
         self.job.secrets[name] = self._new_secret(name, is_login)
         return name
@@ -173,18 +173,18 @@ class TerminalForm:
             elif ask_choice(f"{name}:", {"change": "", "remove": ""}) == "remove":
                 self.put(f"{key}.{name}", None)
             else:
-                self._spell_out(f"{key}.{name}", field)
+                self._expand_short_form(f"{key}.{name}", field)
                 self._ask_keys_of(f"{key}.{name}")
                 self.job.put_defaults_last()
 
     def _ask_name(self, question: str, taken: set[str]) -> str:
-        return ask_text(question, check=lambda text: _object_to_name(text, taken))
+        return ask_text(question, check=lambda text: _name_error(text, taken))
 
     def _ask_keys_of(self, parent: str) -> None:
         while key := self.pick_key(f"Which key of {parent}?", parent):
             self.ask(key)
 
-    def _spell_out(self, key: str, field: FormField) -> None:
+    def _expand_short_form(self, key: str, field: FormField) -> None:
         """Turn `load: orders` into the mapping that it stands for."""
         if field.short_key and isinstance(text := self.get(key), str):
             self.put(key, {field.short_key: text})
@@ -208,7 +208,7 @@ class TerminalForm:
         elif current and ask_choice(f"{key}:", {"change": "", "remove": ""}) == "remove":
             self.put(key, None)
             return
-        self._spell_out(key, field)
+        self._expand_short_form(key, field)
         for name, inner in self.fields(key).items():
             if inner.is_required and not self.get(f"{key}.{name}"):
                 self.ask(f"{key}.{name}")
@@ -228,8 +228,8 @@ class TerminalForm:
         def check(text: str) -> str | None:
             if not text.strip():
                 return "This needs an answer." if required else None
-            settings = self._with(key, read(text))
-            return None if self.job.undeclared(settings) else self._objection(key, settings)
+            settings = self._settings_with(key, read(text))
+            return None if self.job.undeclared(settings) else self._error_in(key, settings)
 
         while True:
             text = ask_text(question, text, check, hint)
@@ -237,19 +237,19 @@ class TerminalForm:
             if not self.job.undeclared() or key.startswith("variables."):
                 return
             if self.declare_used():
-                if not (objection := self._objection(key, self.job.settings)):
+                if not (error := self._error_in(key, self.job.settings)):
                     return
-                say(objection, "red")
+                say(error, "red")
 
-    def _objection(self, key: str, settings: dict[str, Any]) -> str | None:
+    def _error_in(self, key: str, settings: dict[str, Any]) -> str | None:
         for problem in self.job.problems(settings):
             is_here = problem.file == self.job.file and f"{problem.key}.".startswith(f"{key}.")
-            # A computed host is allowed once `hosts` is given, which comes later.
+            # A templated host needs `hosts`, which is a later question, so that is no error yet.
             if is_here and (key == "hosts" or "`hosts`" not in problem.remedy):
                 return f"{problem.cause} {problem.remedy}"
         return None
 
-    def _with(self, key: str, value: Any) -> dict[str, Any]:
+    def _settings_with(self, key: str, value: Any) -> dict[str, Any]:
         """The settings with one key changed. None takes it out, and any mapping that it empties."""
         settings = copy.deepcopy(self.job.settings)
         *parents, last = key.split(".")
@@ -265,7 +265,7 @@ class TerminalForm:
         return settings
 
 
-def _object_to_name(text: str, taken: set[str]) -> str | None:
+def _name_error(text: str, taken: set[str]) -> str | None:
     if text.strip().lower() in taken:
         return "That name is taken."
     return None if _NAME.fullmatch(text.strip()) else _NAME_RULE

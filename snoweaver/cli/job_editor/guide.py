@@ -2,7 +2,12 @@
 
 from dataclasses import replace
 
-from snoweaver.cli.display.jobs import cancellable, report_doubts, report_preview, report_saved
+from snoweaver.cli.display.jobs import (
+    cancellable,
+    report_preview,
+    report_saved,
+    warn_of_credentials,
+)
 from snoweaver.cli.display.output import print_code, print_problems, say
 from snoweaver.cli.job_editor.external import copy_path
 from snoweaver.cli.job_editor.flags import Flags, apply_flags
@@ -137,7 +142,7 @@ def _review(form: TerminalForm) -> None:
         print_problems(problems, "error", "red")
         if not problems:
             report_preview(job)
-        report_doubts(job)
+        warn_of_credentials(job)
         choices = {"save": "", "change": "any key, the less common ones too", "cancel": ""}
         if problems:
             del choices["save"]

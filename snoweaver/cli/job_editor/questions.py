@@ -13,7 +13,7 @@ from prompt_toolkit.output import create_output
 from snoweaver.cli.display.output import safe
 from snoweaver.errors import SnoweaverError, UsageError
 
-# Gives what is wrong with an answer, if anything is.
+# Returns the error in an answer, or None.
 Check = Callable[[str], str | None]
 
 _MANY_CHOICES = 10
@@ -30,10 +30,10 @@ def asking(alternative: str) -> Iterator[None]:
 def ask_text(question: str, default: str = "", check: Check | None = None, hint: str = "") -> str:
     def validate(text: str) -> bool | str:
         try:
-            objection = check(text) if check else None
+            message = check(text) if check else None
         except SnoweaverError as error:
-            objection = str(error)
-        return safe(objection).replace("\n", " ") if objection else True
+            message = str(error)
+        return safe(message).replace("\n", " ") if message else True
 
     is_long = "\n" in default
     prompt = questionary.text(
@@ -45,7 +45,7 @@ def ask_text(question: str, default: str = "", check: Check | None = None, hint:
         # Left on the screen, a hint would look like the answer.
         placeholder=lambda: [("fg:ansibrightblack", "" if get_app().is_done else hint)],
     )
-    _wrap_objections(prompt)
+    _wrap_errors(prompt)
     answer: str = prompt.unsafe_ask()
     return answer if is_long else answer.strip()
 
@@ -63,10 +63,10 @@ def ask_for_curl() -> str:
 
 
 def ask_choice(question: str, choices: Mapping[str, str], default: Any = None) -> str:
-    """`choices` gives a few words on each."""
+    """`choices` maps each choice to a short note on it."""
     width, is_long = max(map(len, choices)), len(choices) > _MANY_CHOICES
     titled = [
-        # A search looks at the whole title, so a long list shows one note at a time, below it.
+        # A long list is searched by title, so its notes are shown below it instead.
         questionary.Choice(safe(choice), choice, description=safe(note) or None)
         if is_long
         else questionary.Choice(safe(f"{choice:<{width}}  {note}".rstrip()), choice)
@@ -87,8 +87,8 @@ def ask_yes(question: str, default: bool = False) -> bool:
     return bool(questionary.confirm(safe(question), default, auto_enter=False).unsafe_ask())
 
 
-def _wrap_objections(prompt: questionary.Question) -> None:
-    """An objection is cut off after one line by default, which would hide its remedy."""
+def _wrap_errors(prompt: questionary.Question) -> None:
+    """An error is cut off after one line by default, which would hide its remedy."""
     for window in prompt.application.layout.find_all_windows():
         if window.height == 1 and not window.wrap_lines():
             window.height = None
