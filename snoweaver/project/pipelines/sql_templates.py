@@ -2,10 +2,10 @@
 
 import json
 import traceback
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
-from functools import cache
-from typing import Any
+from functools import cache, wraps
+from typing import Any, NoReturn
 
 from jinja2 import StrictUndefined, TemplateSyntaxError, UndefinedError, pass_context
 from jinja2.runtime import Context
@@ -29,13 +29,28 @@ from snoweaver.runtime.values import to_text
 MAX_CHARACTERS = 1_000_000
 _LOOKUPS = ("output_of", "config", "error")
 _NAMES = "SQL here can use _proj.NAME, output_of('task'), config('key') and error()."
-
+# These ask only whether a name exists, which is known before the run.
+_EXISTENCE_CHECKS = ("d", "default", "defined", "undefined")
 
 _job_sandbox = cache(Sandbox)
 
 
 class _Raw(str):
     pass
+
+
+class _RunValue:
+    """A lookup as a template sees it. It has no value yet, so it can only be printed."""
+
+    def __init__(self, lookup: Lookup) -> None:
+        self.lookup = lookup
+
+    def refuse(self, *_: object) -> NoReturn:
+        written = self.lookup.written
+        raise ValueError(f"{written} is SQL, so it must stand alone between {{{{ and }}}}")
+
+    __str__ = __bool__ = __iter__ = __contains__ = __getitem__ = __neg__ = refuse
+    __eq__ = __lt__ = __le__ = __gt__ = __ge__ = refuse
 
 
 class _Sandbox(LimitedEnvironment, ImmutableSandboxedEnvironment):
@@ -46,6 +61,8 @@ class _Sandbox(LimitedEnvironment, ImmutableSandboxedEnvironment):
         return _job_sandbox().call_binop(context, operator, left, right)
 
     def getattr(self, obj: Any, attribute: str) -> Any:
+        if isinstance(obj, _RunValue):
+            obj.refuse()
         # As in jobs, a key wins over a method.
         if isinstance(obj, dict) and attribute in obj:
             return obj[attribute]
@@ -77,7 +94,7 @@ def read_sql(
     slots: list[Slot] = []
     names: dict[str, Any] = {"_proj": dict(variables)}
     if arguments is not None:
-        names["_vars"] = {name: Lookup("_vars", name) for name in arguments}
+        names["_vars"] = {name: _RunValue(Lookup("_vars", name)) for name in arguments}
     return split_statements(_filled(text, names, slots), slots)
 
 
@@ -132,23 +149,40 @@ def _render(text: str, names: Mapping[str, Any], slots: list[Slot]) -> str:
 @cache
 def _environment() -> _Sandbox:
     environment = _Sandbox(
-        undefined=StrictUndefined, finalize=_hold_back, extensions=["jinja2.ext.loopcontrols"]
+        undefined=StrictUndefined, finalize=_to_slot, extensions=["jinja2.ext.loopcontrols"]
     )
     environment.use_filters(environment.filters | {"identifier": _identifier, "raw": _Raw})
+    tables: list[dict[str, Any]] = [environment.filters, environment.tests]
+    for table in tables:
+        for name in table.keys() - _EXISTENCE_CHECKS:
+            table[name] = _refusing_run_values(table[name])
     environment.globals |= {"output_of": output_of, "config": config, "error": error}
     return environment
 
 
-def output_of(task: str) -> Lookup:
-    return Lookup("output_of", str(task))
+def _refusing_run_values(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Guards a filter or a test. Otherwise `| int` would give 0, and `is none` false."""
+    position = 1 if hasattr(function, "jinja_pass_arg") else 0
+
+    @wraps(function)
+    def apply(*args: Any, **kwargs: Any) -> Any:
+        if isinstance(subject := args[position], _RunValue):
+            subject.refuse()
+        return function(*args, **kwargs)
+
+    return apply
 
 
-def config(key: str) -> Lookup:
-    return Lookup("config", str(key))
+def output_of(task: str) -> _RunValue:
+    return _RunValue(Lookup("output_of", str(task)))
 
 
-def error() -> Lookup:
-    return Lookup("error")
+def config(key: str) -> _RunValue:
+    return _RunValue(Lookup("config", str(key)))
+
+
+def error() -> _RunValue:
+    return _RunValue(Lookup("error"))
 
 
 def _identifier(value: Any) -> ObjectName:
@@ -159,10 +193,13 @@ def _identifier(value: Any) -> ObjectName:
 
 
 @pass_context
-def _hold_back(context: Context, value: Any) -> str:
+def _to_slot(context: Context, value: Any) -> str:
+    """Prints a slot in place of a value, so that the compiler can quote the value later."""
     if isinstance(value, _Raw):
         return value
-    if not isinstance(value, Lookup | ObjectName):
+    if isinstance(value, _RunValue):
+        value = value.lookup
+    elif not isinstance(value, ObjectName):
         json.dumps(value, default=_refuse, allow_nan=False)
         if isinstance(value, str) and "\0" in value:
             raise ValueError("SQL that a macro or a set block wrote needs `| raw`")

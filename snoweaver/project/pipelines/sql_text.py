@@ -54,9 +54,6 @@ class Lookup:
     def written(self) -> str:
         return f"_vars.{self.key}" if self.function == "_vars" else f"{self.function}()"
 
-    def __str__(self) -> str:
-        raise TypeError(f"{self.written} is SQL, so it must stand alone between {{{{ and }}}}")
-
 
 Slot = Value | ObjectName | Lookup
 
