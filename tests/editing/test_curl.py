@@ -184,6 +184,13 @@ def test_a_placeholder_becomes_a_secret_to_fill_in(project, credential):
     assert not (project.root / ".env").exists()
 
 
+def test_a_placeholders_word_stays_where_it_is_ordinary_text(project):
+    command = "curl https://a.example/access_token/info -H 'Authorization: Bearer access_token'"
+    settings = settings_from(project, command, "a")
+    assert settings["endpoint"] == "https://a.example/access_token/info"
+    assert settings["auth"]["type"] == "bearer"
+
+
 def test_headers_that_would_break_the_job_are_left_out(project):
     types = "-H 'Content-Type: application/json' -H 'Content-Type: multipart/form-data; boundary=B'"
     assert "headers" not in settings_from(project, f"curl a.example {types} -F a=1", "form")

@@ -42,6 +42,7 @@ _SECRET_PATHS = re.compile(
 _PLACEHOLDER = re.compile(
     r"<[^<>]*>|\{+[\w .-]*\}+|\[[\w .-]*\]|%\w+%|.*(?:[xX]{4}|[*\u2022]{3}|\.{3}|\u2026)"
     r"|(?i:(?:[a-z]+[_-])*(?:your|insert|replace|paste)(?:[ _-][a-z]+)+)"
+    r"|(?i:your[_ -]\w+|(?:access|api|auth|bearer|refresh)[_-]?(?:token|key)|client_secret)"
     r"|(?:[A-Z]+[_-])*(?:TOKEN|KEY|APIKEY|SECRET|PASSWORD|USERNAME)"
 )
 

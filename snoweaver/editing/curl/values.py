@@ -16,11 +16,6 @@ from snoweaver.project.sql_names import usable_name
 
 # A shorter credential could turn up in other text by chance.
 _MIN_REPEATED = 8
-# What an API's manual writes in place of a credential. As a secret, it would be masked everywhere.
-_PLACEHOLDER = re.compile(
-    r"[<{]*(your[_ -]\w+|((access|api|auth|bearer|refresh)[_-]?(token|key))|client_secret)[>}]*",
-    re.IGNORECASE,
-)
 
 
 class Values:
@@ -129,8 +124,7 @@ class Values:
         for name, declared in project.secrets.items():
             if declared.type == kind and project.secret_value(name) in (values, *values):
                 return name
-        known = (None if "\0" in v or _PLACEHOLDER.fullmatch(v) else v for v in values)
-        secret = NewSecret(kind, tuple(known))
+        secret = NewSecret(kind, tuple(None if "\0" in value else value for value in values))
         taken = {*project.environment}
         taken.update(*map(project.secret_variables, project.secrets))
         taken.update(*(new.variables(name) for name, new in self.draft.secrets.items()))
