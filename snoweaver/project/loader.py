@@ -102,7 +102,7 @@ class _Loader:
             name=settings.name,
             target=self._target,
             target_names=settings.target_names,
-            variables=settings.variables.get(self._target.name, {}),
+            variables=settings.target_variables,
             secrets=settings.secrets,
             jobs=jobs,
             job_files=paths(job_files),

@@ -31,3 +31,9 @@ def test_check_names_the_mistake(project, keys, message):
     project.job("other", JOB + "load: taken")
     project.job("loading", JOB + keys)
     assert message in "\n".join(map(str, inspect_project(project.root).problems))
+
+
+def test_a_mistake_in_the_project_file_is_not_blamed_on_a_tables_name(project, only_error):
+    project.write("snoweaver.yml", "name: p\nbogus: 1\nvariables: {table: orders}\n")
+    project.job("j", "type: generic\noutput: x\nload: '{{ _proj.table }}'\n")
+    only_error("snoweaver.yml:2", "bogus")

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from snoweaver.project.checks.job_rules import Rules
-from snoweaver.project.checks.load_rules import table_named
+from snoweaver.project.checks.load_rules import loads_into, table_named
 from snoweaver.project.models import ForEach, Job, SshJob, WebJob
 from snoweaver.project.pipelines.sql_templates import read_sql
 from snoweaver.project.pipelines.sql_text import Sql, SqlMistake
@@ -59,32 +59,30 @@ class ForEachRules(Rules):
                 self.refuse(("for_each", "key", index), cause, "Write `id` or `[shop, id]`.")
         if (each.table is None) == (each.query is None):
             self.refuse("for_each", "`for_each` takes a `table` or a `query`.", "Give one of them.")
-            return
-        settings = self.catalog.settings
-        variables = settings.variables.get(settings.target.name, {}) if settings.target else {}
+        elif each.table is None:
+            self._check_query(job, each.query or "")
+        else:
+            self._check_table(job, each.table)
+
+    def _check_query(self, job: Job, query: str) -> None:
         try:
-            if each.table is None:
-                query_of(job, each.query or "", variables)
-            else:
-                self._check_table(job, table_named(each.table, variables), variables)
+            query_of(job, query, self.catalog.settings.target_variables)
         except SqlMistake as mistake:
             at, given = ("for_each", "query"), ["variables"]
             self.refuse(at, mistake.cause, mistake.remedy, given, text_line=mistake.line)
+
+    def _check_table(self, job: Job, written: str) -> None:
+        at, variables = ("for_each", "table"), self.catalog.settings.target_variables
+        try:
+            table = table_named(written, variables)
         except JobError as error:
             remedy = "Write NAME, SCHEMA.NAME or DATABASE.SCHEMA.NAME, or use `query`."
-            self.refuse(
-                ("for_each", "table"), f"`for_each.table` {error.cause.rstrip('.')}.", remedy
-            )
-
-    def _check_table(self, job: Job, table: str, variables: Mapping[str, Any]) -> None:
-        try:
-            loaded = table_named(job.load.table, variables) if job.load else ""
-        except JobError:
+            self.refuse(at, f"`for_each.table` {error.cause.rstrip('.')}.", remedy)
             return
-        if loaded.upper().replace('"', "") == table.upper().replace('"', ""):
+        if loads_into(job, table, variables):
             cause = "The job loads the table that it reads, so each row would change and go again."
             remedy = "Load another table, or select only the columns that it sends with `query`."
-            self.refuse(("for_each", "table"), cause, remedy, ["load"])
+            self.refuse(at, cause, remedy, ["load"])
 
     def _check_commits(self, job: WebJob | SshJob, each: ForEach) -> None:
         replaces = bool(job.load and job.load.mode == "replace")

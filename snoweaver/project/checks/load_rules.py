@@ -31,6 +31,17 @@ def table_named(name: str, variables: Mapping[str, Any]) -> str:
         raise JobError(f"is not a Snowflake name: {describe(name)}") from None
 
 
+def loads_into(job: Job, table: str, variables: Mapping[str, Any]) -> bool:
+    try:
+        return _folded(table_of(job, variables) or "") == _folded(table)
+    except JobError:
+        return False
+
+
+def _folded(table: str) -> str:
+    return table.upper().replace('"', "")
+
+
 class LoadRules(Rules):
     def check(self) -> None:
         job = self.file.job
@@ -49,28 +60,22 @@ class LoadRules(Rules):
             self.warn("load", cause, remedy, ["records"])
 
     def _check_table(self, load: Load) -> None:
-        at, table = ("load", "table"), self._table(self.file.job, report=True)
+        at, variables = ("load", "table"), self.catalog.settings.target_variables
+        try:
+            table = table_named(load.table, variables)
+        except JobError as error:
+            remedy = "Write NAME, SCHEMA.NAME or DATABASE.SCHEMA.NAME."
+            self.refuse(at, f"`load.table` {error.cause.rstrip('.')}.", remedy)
+            return
+        table = _folded(table)
         if table in OUR_TABLES:
             self.refuse(at, f"{table} is one of Snoweaver's own tables.", "Choose another name.")
-        if table is None or load.mode != "replace":
+        if load.mode != "replace":
             return
         for name, other in self.catalog.jobs.items():
-            if other and other is not self.file and self._table(other.job) == table:
+            if other and other is not self.file and loads_into(other.job, table, variables):
                 cause = f"`mode: replace` would delete the rows that `{name}` loads into {table}."
                 self.refuse(("load", "mode"), cause, "Give each job a table, or use `merge`.")
-
-    def _table(self, job: Job, *, report: bool = False) -> str | None:
-        """In upper case, to compare. None if it cannot be told."""
-        settings = self.catalog.settings
-        variables = settings.variables.get(settings.target.name, {}) if settings.target else {}
-        try:
-            table = table_of(job, variables)
-        except JobError as error:
-            if report:
-                remedy = "Write NAME, SCHEMA.NAME or DATABASE.SCHEMA.NAME."
-                self.refuse(("load", "table"), f"`load.table` {error.cause.rstrip('.')}.", remedy)
-            return None
-        return table and table.upper().replace('"', "")
 
     def _check_mode(self, load: Load) -> None:
         job = self.file.job

@@ -38,6 +38,11 @@ class Settings:
     variables: dict[str, dict[str, Any]] = field(default_factory=dict)
     secrets: dict[str, Secret] = field(default_factory=dict)
 
+    @property
+    def target_variables(self) -> dict[str, Any]:
+        """The chosen target's, or those of `local` if the file has a mistake."""
+        return self.variables.get(self.target.name if self.target else LOCAL, {})
+
 
 def read_settings(files: Files, target: str, report: Report) -> Settings:
     found = files.project_files()
