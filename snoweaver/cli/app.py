@@ -4,6 +4,7 @@ import atexit
 import gc
 import io
 import os
+import signal
 import sys
 import threading
 from collections.abc import Sequence
@@ -98,6 +99,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         # Imports make many lasting objects, not worth searching for cycles, least of all at exit.
         gc.set_threshold(10_000)
         atexit.register(gc.freeze)
+        sys.unraisablehook = _repeat_lost_interrupt
     # The Snowflake connector would otherwise probe cloud metadata addresses.
     os.environ.setdefault("SNOWFLAKE_DISABLE_PLATFORM_DETECTION", "true")
     # Results are UTF-8 whatever the locale, as a pipe on Windows could not hold them otherwise.
@@ -112,6 +114,14 @@ def main(arguments: Sequence[str] | None = None) -> None:
         if arguments is None and stop.code == INTERRUPTED:
             _abandon_threads()
         raise
+
+
+def _repeat_lost_interrupt(unraisable: "sys.UnraisableHookArgs") -> None:
+    """Python drops a Ctrl-C that arrives in a finalizer, so it is sent again after that ends."""
+    if unraisable.exc_type is KeyboardInterrupt:
+        threading.Timer(0.05, os.kill, [os.getpid(), signal.SIGINT]).start()
+    else:
+        sys.__unraisablehook__(unraisable)
 
 
 def _abandon_threads() -> None:

@@ -198,3 +198,20 @@ def test_ctrl_c_does_not_wait_for_rows_in_flight(project, instance, command):
                 done.set()
     assert process.returncode == 130
     assert project.cli("plan", "--format", "json").json == []
+
+
+def test_ctrl_c_that_arrives_in_a_finalizer_still_stops_the_command(project):
+    project.write(
+        "functions/linger.py",
+        """
+        import signal, time, weakref
+
+        def linger():
+            weakref.finalize(set(), signal.raise_signal, signal.SIGINT)
+            time.sleep(20)
+        """,
+    )
+    project.job("slow", "type: generic\nfunctions: [linger]\noutput: '{{ linger() }}'")
+    with project.spawn("call", "slow") as process:
+        assert "Traceback" not in process.communicate(timeout=60)[1]
+    assert process.returncode == 130
