@@ -31,17 +31,17 @@ def _refuse(owner: str, name: str) -> NoReturn:
     )
 
 
-class Session:
+class BundleSession:
     """The part of Snowpark's session that plain SQL can serve."""
 
     def __init__(self, address: str, key: str) -> None:
         self._address = address
         self._key = bytes.fromhex(key)
 
-    def sql(self, query: str, params: Sequence[Any] | None = None) -> "DataFrame":
-        return DataFrame(self, query, list(params or ()))
+    def sql(self, query: str, params: Sequence[Any] | None = None) -> "BundleDataFrame":
+        return BundleDataFrame(self, query, list(params or ()))
 
-    def table(self, name: str) -> "DataFrame":
+    def table(self, name: str) -> "BundleDataFrame":
         return self.sql("SELECT * FROM IDENTIFIER(?)", [name])
 
     def call(self, sproc_name: str, *args: Any) -> Any:
@@ -77,8 +77,8 @@ class Session:
         return answer["columns"], answer["rows"]
 
 
-class DataFrame:
-    def __init__(self, session: Session, query: str, params: list[Any]) -> None:
+class BundleDataFrame:
+    def __init__(self, session: BundleSession, query: str, params: list[Any]) -> None:
         self._run = partial(session._execute, query, params)
 
     def collect(self) -> list[Any]:
@@ -113,7 +113,7 @@ class DataFrame:
 class _SnowparkFinder:
     """Makes the session the active one if, and when, Snowpark is imported: that takes seconds."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: BundleSession) -> None:
         self._session = session
 
     def find_spec(
@@ -137,7 +137,7 @@ class _SnowparkFinder:
 def prepare(job_file: str) -> dict[str, Any]:
     """Sets up this interpreter, or a notebook's kernel, for the bundle's code."""
     job: dict[str, Any] = json.loads(Path(job_file).read_text())
-    sys.meta_path.insert(0, _SnowparkFinder(Session(job["address"], job["key"])))
+    sys.meta_path.insert(0, _SnowparkFinder(BundleSession(job["address"], job["key"])))
     sys.argv = [job["path"], *job["arguments"]]
     sys.path[:0] = [str(Path(job["path"]).absolute().parent), str(Path.cwd())]
     return job

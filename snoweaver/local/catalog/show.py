@@ -55,13 +55,17 @@ def read_filter(context: Context, reader: Reader) -> Filter:
 def show(
     context: Context,
     reader: Reader,
-    kind: str,
+    objects: str | Iterable[CatalogEntry],
     columns: Iterable[str | Column],
     details: Callable[[CatalogEntry], Mapping[str, Any]] = lambda entry: {},
 ) -> Result:
-    """Lists objects of a kind. `details` gives the columns that `common_columns` does not."""
+    """Lists the catalog's objects of a kind, or else the entries given.
+
+    `details` gives the columns that `common_columns` does not.
+    """
     wanted = read_filter(context, reader)
-    entries = [entry for entry in context.catalog.all(kind) if wanted.matches(entry.name)]
+    listed = context.catalog.all(objects) if isinstance(objects, str) else objects
+    entries = [entry for entry in listed if wanted.matches(entry.name)]
     return Result.of(
         columns, ({**common_columns(e), **details(e)} for e in entries[: wanted.limit])
     )

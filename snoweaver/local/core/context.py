@@ -127,6 +127,13 @@ class Context:
         """Runs one Snowflake statement of any kind."""
         return self.engine.execute(self, sql, params)
 
+    def evaluate(self, sql: str, params: Sequence[Any] = ()) -> Result:
+        """Runs a query that stands for an expression, so RESULT_SCAN does not see it."""
+        last_result = self.state.last_result
+        result = self.execute(sql, params)
+        self.state.last_result = last_result
+        return result
+
     def duck(self, sql: str, params: Params = None) -> list[tuple[Any, ...]]:
         """Runs DuckDB's own SQL on this context's connection. Qualify every name in full."""
         return list(self.connection.run(sql, params).rows)

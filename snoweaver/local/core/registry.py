@@ -81,39 +81,27 @@ def around(wrapper: Wrapper) -> Wrapper:
 
 def function(name: str, returns: str = "VARCHAR") -> Callable[[F], F]:
     """Serves a scalar function, as `run(context, *arguments)`."""
-
-    def register(run: F) -> F:
-        FUNCTIONS[name] = Builtin(run, returns)
-        return run
-
-    return register
+    return _registering(lambda run: FUNCTIONS.update({name: Builtin(run, returns)}))
 
 
 def table_function(name: str) -> Callable[[F], F]:
     """Serves a read-only table function, as `run(context, *arguments, **lower_case_names)`."""
-
-    def register(run: F) -> F:
-        TABLE_FUNCTIONS[name] = run
-        return run
-
-    return register
+    return _registering(lambda run: TABLE_FUNCTIONS.update({name: run}))
 
 
 def information_view(name: str) -> Callable[[F], F]:
     """Serves INFORMATION_SCHEMA.<name>, as `run(context, database)`."""
-
-    def register(run: F) -> F:
-        INFORMATION_VIEWS[name] = run
-        return run
-
-    return register
+    return _registering(lambda run: INFORMATION_VIEWS.update({name: run}))
 
 
 def on_drop(kind: str) -> Callable[[F], F]:
     """Hears of each object of a kind that was dropped or replaced, alone or with its schema."""
+    return _registering(DROP_LISTENERS.setdefault(kind, []).append)
 
-    def register(listener: F) -> F:
-        DROP_LISTENERS.setdefault(kind, []).append(listener)
-        return listener
+
+def _registering(add: Callable[[Any], None]) -> Callable[[F], F]:
+    def register(run: F) -> F:
+        add(run)
+        return run
 
     return register

@@ -20,7 +20,7 @@ CREATE TABLE IF NOT EXISTS objects (
     kind TEXT, database TEXT, schema TEXT, name TEXT, signature TEXT,
     owner TEXT, comment TEXT, created_on TEXT, properties TEXT,
     PRIMARY KEY (kind, database, schema, name, signature)
-)"""
+);"""
 _KEY = "kind = ? AND database = ? AND schema = ? AND name = ? AND signature = ?"
 
 
@@ -41,20 +41,26 @@ class CatalogEntry:
 _EntriesByName = dict[tuple[Name, str], CatalogEntry]
 
 
+def open_sqlite(path: Path, tables: str, version: int) -> sqlite3.Connection:
+    """Runs the script `tables` in a new file, and refuses a file of a later version."""
+    file = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+    (found,) = file.execute("PRAGMA user_version").fetchone()
+    if found > version:
+        file.close()
+        raise EngineError(f"{path.parent} was written by a newer release. Upgrade to open it.")
+    file.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
+    if found == 0:
+        file.executescript(f"BEGIN; {tables} PRAGMA user_version = {version}; COMMIT")
+    return file
+
+
 class CatalogFile:
     """The catalog file. It is open only while the engine holds the directory's lock."""
 
     def __init__(self, path: Path) -> None:
         self._lock = threading.RLock()
         self._by_kind: dict[str, _EntriesByName] = {}
-        self._file = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
-        (version,) = self._file.execute("PRAGMA user_version").fetchone()
-        if version > FORMAT_VERSION:
-            self._file.close()
-            raise EngineError(f"{path.parent} was written by a newer release. Upgrade to open it.")
-        self._file.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
-        if version == 0:
-            self._file.executescript(f"{_TABLE}; PRAGMA user_version = {FORMAT_VERSION}")
+        self._file = open_sqlite(path, _TABLE, FORMAT_VERSION)
 
     def close(self) -> None:
         self._file.close()
@@ -132,12 +138,10 @@ class Catalog:
 
     def names(self, kind: str) -> set[str]:
         """The unqualified names in use for a kind, in upper case."""
-        entries = self._store.all(kind) | self._temporary.get(kind, {})
-        return {name.name.upper() for name, _ in entries}
+        return {name.name.upper() for name, _ in self._visible(kind)}
 
     def overloads(self, kind: str, name: Name) -> list[CatalogEntry]:
-        entries = self._store.all(kind) | self._temporary.get(kind, {})
-        return [entry for entry in entries.values() if entry.name == name]
+        return [entry for entry in self._visible(kind).values() if entry.name == name]
 
     def require(self, kind: str, name: Name, signature: str = "") -> CatalogEntry:
         if entry := self.get(kind, name, signature):
@@ -146,7 +150,7 @@ class Catalog:
 
     def all(self, kind: str, database: str = "", schema: str = "") -> list[CatalogEntry]:
         """The objects of a kind, in order of name; in one database or schema if it is given."""
-        entries = self._store.all(kind) | self._temporary.get(kind, {})
+        entries = self._visible(kind)
         return [
             entries[name, signature]
             for name, signature in sorted(entries)
@@ -164,3 +168,6 @@ class Catalog:
             self._temporary[entry.kind].pop((entry.name, entry.signature), None)
         else:
             self._store.delete(entry)
+
+    def _visible(self, kind: str) -> _EntriesByName:
+        return self._store.all(kind) | self._temporary.get(kind, {})

@@ -114,9 +114,7 @@ def evaluate(context: Context, expressions: Sequence[Fragment]) -> list[Value]:
     computed: list[Value] = []
     if pending:
         query = "SELECT " + ", ".join(f"({e.text})" for e in pending)
-        last_result = context.state.last_result  # RESULT_SCAN must not see this query.
-        result = context.execute(query, [p for e in pending for p in e.params])
-        context.state.last_result = last_result
+        result = context.evaluate(query, [p for e in pending for p in e.params])
         if len(result.rows) != 1:
             raise compilation_error("An argument must have exactly one value.")
         computed = [

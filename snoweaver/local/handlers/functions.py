@@ -10,14 +10,14 @@ from snoweaver.local.handlers.definition import Routine
 from snoweaver.local.handlers.loading import is_vectorized, load, running
 from snoweaver.local.handlers.values import SQL_NULL, result_converter
 
-Row = Sequence[Any]
+Values = Sequence[Any]
 
 # Snowflake documents the first. It has a limit for one row too, which users report as this.
 BATCH_SECONDS = 180
 ROW_SECONDS = 600
 
 
-class _Call:
+class _TimedCall:
     """One call of a handler. A thread cannot be killed, so an overrun fails when it returns."""
 
     def __init__(self, context: Context, seconds: int) -> None:
@@ -32,7 +32,7 @@ class _Call:
             raise TimeoutError(f"Snowflake ends a call of this handler at {self._seconds} seconds.")
 
 
-def run_scalar(context: Context, routine: Routine, rows: Sequence[Row]) -> list[Any]:
+def run_scalar(context: Context, routine: Routine, rows: Sequence[Values]) -> list[Any]:
     """One result for each row."""
     handler = load(context, routine)
     convert = result_converter(routine.result_type)
@@ -41,13 +41,13 @@ def run_scalar(context: Context, routine: Routine, rows: Sequence[Row]) -> list[
     with running(context, routine):
         if is_vectorized(handler):
             for batch in batches.split(called, handler):
-                with _Call(context, BATCH_SECONDS):
+                with _TimedCall(context, BATCH_SECONDS):
                     returned = handler(batches.frame(routine, [rows[index] for index in batch]))
                 for index, value in zip(batch, batches.values(returned, len(batch)), strict=True):
                     results[index] = convert(value)
         else:
             for index in called:
-                with _Call(context, ROW_SECONDS):
+                with _TimedCall(context, ROW_SECONDS):
                     results[index] = convert(handler(*rows[index]))
         if routine["not_null"] and any(results[index] is None for index in called):
             raise ValueError("NULL result in a non-nullable column")
@@ -55,8 +55,8 @@ def run_scalar(context: Context, routine: Routine, rows: Sequence[Row]) -> list[
 
 
 def run_table(
-    context: Context, routine: Routine, rows: Sequence[Row], partitions: Iterable[list[int]]
-) -> Iterator[Row]:
+    context: Context, routine: Routine, rows: Sequence[Values], partitions: Iterable[list[int]]
+) -> Iterator[Values]:
     """Yields the index of an input row, whether end_partition gave the row, and its columns."""
     handler = load(context, routine)
     converters = [result_converter(type_) for _, type_ in routine.columns or ()]
@@ -68,7 +68,7 @@ def run_table(
             yield from chunk
 
 
-def skips(routine: Routine, row: Row) -> bool:
+def skips(routine: Routine, row: Values) -> bool:
     return routine["strict"] and any(value is None or value is SQL_NULL for value in row)
 
 
@@ -77,8 +77,8 @@ def _take(
     routine: Routine,
     outputs: Iterator[tuple[int, bool, Any]],
     converters: list[Any],
-) -> list[Row]:
-    chunk: list[Row] = []
+) -> list[Values]:
+    chunk: list[Values] = []
     with running(context, routine):
         for index, at_end, row in outputs:
             if not isinstance(row, tuple | list) or len(row) != len(converters):
@@ -91,7 +91,7 @@ def _take(
 
 
 def _run_partition(
-    context: Context, routine: Routine, handler: Any, rows: Sequence[Row], indexes: list[int]
+    context: Context, routine: Routine, handler: Any, rows: Sequence[Values], indexes: list[int]
 ) -> Iterator[tuple[int, bool, Any]]:
     if not indexes:
         return
@@ -99,13 +99,13 @@ def _run_partition(
     process, end = getattr(instance, "process", None), getattr(instance, "end_partition", None)
     if process and is_vectorized(process):
         for batch in batches.split(indexes, process):
-            with _Call(context, BATCH_SECONDS):
+            with _TimedCall(context, BATCH_SECONDS):
                 returned = process(batches.frame(routine, [rows[index] for index in batch]))
             for index, row in zip(batch, batches.rows(returned, len(batch)), strict=True):
                 yield index, False, row
     elif process:
         for index in indexes:
-            with _Call(context, ROW_SECONDS):
+            with _TimedCall(context, ROW_SECONDS):
                 for row in process(*rows[index]) or ():
                     yield index, False, row
     if end and is_vectorized(end):

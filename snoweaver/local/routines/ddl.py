@@ -7,7 +7,7 @@ from snoweaver.local.catalog import objects
 from snoweaver.local.core.context import Context
 from snoweaver.local.core.registry import statement
 from snoweaver.local.core.store import CatalogEntry
-from snoweaver.local.errors import EngineError, compilation_error, unsupported
+from snoweaver.local.errors import compilation_error, unsupported
 from snoweaver.local.handlers.binding import check_defaults
 from snoweaver.local.handlers.definition import Routine
 from snoweaver.local.handlers.imports import package_name
@@ -31,16 +31,6 @@ _OPTIONS = (
 )
 _REPOSITORIES = [f"SNOWFLAKE.SNOWPARK.{name}_SHARED_REPOSITORY" for name in ("PYPI", "ANACONDA")]
 _STRICT = ("STRICT", "RETURNS NULL ON NULL INPUT")
-
-
-@statement("CREATE PROCEDURE")
-def create_procedure(context: Context, reader: Reader) -> Result:
-    return _create(context, reader, "PROCEDURE")
-
-
-@statement("CREATE FUNCTION")
-def create_function(context: Context, reader: Reader) -> Result:
-    return _create(context, reader, "FUNCTION")
 
 
 @statement("DROP PROCEDURE", "DROP FUNCTION")
@@ -77,7 +67,9 @@ def _read_target(context: Context, reader: Reader) -> tuple[Name, CatalogEntry |
     return name, find(kind, name, read_signature(reader))
 
 
-def _create(context: Context, reader: Reader, kind: str) -> Result:
+@statement("CREATE PROCEDURE", "CREATE FUNCTION")
+def create(context: Context, reader: Reader) -> Result:
+    kind = next(word for word in reader.words() if word in ("PROCEDURE", "FUNCTION"))
     name = context.resolve(reader.name())
     context.require_schema(name.database, name.schema)
     parameters = reader.items(lambda: _read_parameter(reader))
@@ -248,8 +240,8 @@ def _check_name(context: Context, routine: Routine) -> None:
         shared = max(routine.required, other.required)
         mine, theirs = ([p.type.base for p in r.parameters[:shared]] for r in (routine, other))
         if other.entry.signature != entry.signature and len(mine) == shared and mine == theirs:
-            raise EngineError(
-                f"SQL compilation error: Cannot overload {entry.kind} '{entry.name.name}' "
+            raise compilation_error(
+                f"Cannot overload {entry.kind} '{entry.name.name}' "
                 f"as it would cause ambiguous {entry.kind} overloading.",
                 949,
             )

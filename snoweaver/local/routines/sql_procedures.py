@@ -10,7 +10,7 @@ from snoweaver.local.result import Column, Result
 from snoweaver.local.scripting import syntax
 from snoweaver.local.scripting.interpreter import run_block
 from snoweaver.local.scripting.parser import at_block, read_block
-from snoweaver.local.scripting.variables import Variable
+from snoweaver.local.scripting.variables import ScriptVariable
 from snoweaver.local.syntax.reader import Reader
 
 
@@ -26,12 +26,12 @@ def read_body(routine: Routine) -> syntax.Block:
 def run_body(context: Context, routine: Routine, arguments: Sequence[Any]) -> Any:
     """The returned table, or the returned value in its declared type."""
     variables = {
-        name: Variable(str(type_), value)
+        name: ScriptVariable(str(type_), value)
         for (name, type_, _), value in zip(routine.parameters, arguments, strict=True)
     }
     result = run_block(context, read_body(routine), variables)
     if routine.columns is None:
-        value = Variable(result.columns[0].type, result.scalar).sql()
+        value = ScriptVariable(result.columns[0].type, result.scalar).sql()
         return context.execute(f"SELECT CAST({value} AS {routine.result_type})").scalar
     declared = [Column(name, str(type_)) for name, type_ in routine.columns]
     if declared and len(declared) != len(result.columns):

@@ -10,7 +10,7 @@ from snoweaver.local.errors import EngineError, compilation_error
 from snoweaver.local.result import Column, Result
 from snoweaver.local.scripting import syntax
 from snoweaver.local.scripting.parser import at_task_definition
-from snoweaver.local.scripting.variables import LoopRow, Scope, Variable, bind, variable
+from snoweaver.local.scripting.variables import LoopRow, Scope, ScriptVariable, bind, variable
 from snoweaver.local.syntax.reader import Reader
 
 _COLUMN = "anonymous block"
@@ -41,7 +41,7 @@ class _Jumped(Exception):
 
 
 def run_block(
-    context: Context, block: syntax.Block, arguments: Mapping[str, Variable] | None = None
+    context: Context, block: syntax.Block, arguments: Mapping[str, ScriptVariable] | None = None
 ) -> Result:
     try:
         _Interpreter(context).run(block, arguments or {})
@@ -53,11 +53,11 @@ def run_block(
 class _Interpreter:
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._counts = {name: Variable(_NUMBER) for name in ("SQLROWCOUNT", "ACTIVITY_COUNT")}
-        self._counts |= {name: Variable("BOOLEAN") for name in ("SQLFOUND", "SQLNOTFOUND")}
+        self._counts = {name: ScriptVariable(_NUMBER) for name in ("SQLROWCOUNT", "ACTIVITY_COUNT")}
+        self._counts |= {name: ScriptVariable("BOOLEAN") for name in ("SQLFOUND", "SQLNOTFOUND")}
         self._handling: list[EngineError] = []
 
-    def run(self, block: syntax.Block, arguments: Mapping[str, Variable]) -> None:
+    def run(self, block: syntax.Block, arguments: Mapping[str, ScriptVariable]) -> None:
         self._block(block, ChainMap({**self._counts, **arguments}))
 
     def _statements(self, statements: list[syntax.Statement], scope: Scope) -> None:
@@ -67,7 +67,7 @@ class _Interpreter:
 
     def _statement(self, statement: syntax.Statement, scope: Scope) -> None:
         match statement:
-            case syntax.Sql():
+            case syntax.SqlStatement():
                 self._sql(statement, scope)
             case syntax.Block():
                 self._block(statement, scope)
@@ -132,7 +132,7 @@ class _Interpreter:
         counts["SQLNOTFOUND"].value = None if changed is None else changed == 0
         counts["ACTIVITY_COUNT"].value = returned if changed is None else changed
 
-    def _sql(self, statement: syntax.Sql, scope: Scope) -> None:
+    def _sql(self, statement: syntax.SqlStatement, scope: Scope) -> None:
         if statement.selects_subquery:
             raise compilation_error(
                 "INTO clause is not allowed in this context: the select list has a subquery. "
@@ -157,7 +157,7 @@ class _Interpreter:
         row = result.rows[0] if result.rows else [None] * len(targets)
         for target, column, value in zip(targets, result.columns, row, strict=True):
             if value is not None and column.type != target.type.upper():
-                value = self._select(Variable(column.type, value).sql(), target.type).value
+                value = self._select(ScriptVariable(column.type, value).sql(), target.type).value
             target.value = value
 
     def _execute(self, sql: str, scope: Scope) -> Result:
@@ -186,24 +186,23 @@ class _Interpreter:
             target = variable(scope, name)
             target.value = self._evaluate(expression, scope, target.type).value
 
-    def _evaluate(self, expression: str | None, scope: Scope, kind: str | None = None) -> Variable:
+    def _evaluate(
+        self, expression: str | None, scope: Scope, kind: str | None = None
+    ) -> ScriptVariable:
         if expression is None:
-            return Variable(kind or "VARCHAR")
+            return ScriptVariable(kind or "VARCHAR")
         return self._select(bind(expression, scope, bare_names=True), kind)
 
-    def _select(self, sql: str, kind: str | None) -> Variable:
+    def _select(self, sql: str, kind: str | None) -> ScriptVariable:
         if kind and kind.upper() == "VARIANT":
             sql = f"TO_VARIANT({sql})"
         elif kind:
             sql = f"CAST(({sql}) AS {kind})"
-        last_result = self._context.state.last_result
         try:
-            result = self._context.execute(f"SELECT {sql}")
+            result = self._context.evaluate(f"SELECT {sql}")
         except EngineError as error:
             raise _ExpressionError(error.raw_message, error.sql_error_code) from None
-        # An expression is no statement, so RESULT_SCAN must not see it.
-        self._context.state.last_result = last_result
-        return Variable(kind or result.columns[0].type, result.scalar)
+        return ScriptVariable(kind or result.columns[0].type, result.scalar)
 
     def _holds(self, condition: str, scope: Scope) -> bool:
         return bool(self._evaluate(condition, scope, "BOOLEAN").value)
@@ -239,13 +238,13 @@ class _Interpreter:
             raise _ExpressionError("A FOR loop's bounds cannot be NULL.")
         numbers = range(int(first), int(last) + 1)
         for number in reversed(numbers) if loop.reverse else numbers:
-            yield scope.new_child({loop.name: Variable(_NUMBER, number)})
+            yield scope.new_child({loop.name: ScriptVariable(_NUMBER, number)})
 
     def _row_rounds(self, loop: syntax.ForRows, scope: Scope) -> Iterator[Scope]:
         result = self._rows(loop.source, scope)
         for row in result.rows:
             cells = zip(result.columns, row, strict=True)
-            fields = {column.name: Variable(column.type, value) for column, value in cells}
+            fields = {column.name: ScriptVariable(column.type, value) for column, value in cells}
             yield scope.new_child({loop.name: LoopRow(fields)})
 
 
@@ -255,12 +254,12 @@ def _exception_name(error: EngineError) -> str:
     return "EXPRESSION_ERROR" if isinstance(error, _ExpressionError) else "STATEMENT_ERROR"
 
 
-def _error_variables(error: EngineError) -> dict[str, Variable]:
+def _error_variables(error: EngineError) -> dict[str, ScriptVariable]:
     code, message = error.sql_error_code, error.raw_message
     if isinstance(error, _Raised):
         code, message = error.declared.code, error.declared.message
     return {
-        "SQLCODE": Variable(_NUMBER, code),
-        "SQLERRM": Variable("VARCHAR", message),
-        "SQLSTATE": Variable("VARCHAR", "P0001" if isinstance(error, _Raised) else "P0000"),
+        "SQLCODE": ScriptVariable(_NUMBER, code),
+        "SQLERRM": ScriptVariable("VARCHAR", message),
+        "SQLSTATE": ScriptVariable("VARCHAR", "P0001" if isinstance(error, _Raised) else "P0000"),
     }

@@ -28,15 +28,15 @@ def at_task_definition(reader: Reader) -> bool:
 
 
 def read_block(reader: Reader) -> syntax.Block:
-    return _Parser(reader).block()
+    return _BlockParser(reader).block()
 
 
 def read_statement(reader: Reader) -> str:
     """The text of the next statement, which may be or hold a block, up to its semicolon."""
-    return _Parser(reader).whole_statement()
+    return _BlockParser(reader).whole_statement()
 
 
-class _Parser:
+class _BlockParser:
     def __init__(self, reader: Reader) -> None:
         self.reader = reader
         self.depth = 0
@@ -223,10 +223,10 @@ class _Parser:
             return syntax.ReturnTable(name)
         return syntax.Return(self.reader.until(";").text)
 
-    def _sql(self) -> syntax.Sql:
+    def _sql(self) -> syntax.SqlStatement:
         reader = self.reader
         if not any(map(reader.at, ("SELECT", "WITH", "CALL", "EXECUTE CODE BUNDLE"))):
-            return syntax.Sql(self.whole_statement())
+            return syntax.SqlStatement(self.whole_statement())
         first, is_query = reader.position, reader.at("SELECT") or reader.at("WITH")
         if reader.at("WITH"):
             reader.until(";", "SELECT", "CALL")
@@ -238,11 +238,11 @@ class _Parser:
         )
         has_subquery = is_query and any(each[:2] == (Kind.WORD, "SELECT") for each in later_tokens)
         if not reader.accept("INTO"):
-            return syntax.Sql(text)
+            return syntax.SqlStatement(text)
         names: list[str] = []
         while not names or reader.accept(","):
             reader.accept(":")
             names.append(reader.identifier())
         if not reader.at(";"):
             text = f"{text} {reader.until(';').text}"
-        return syntax.Sql(text, tuple(names), has_subquery)
+        return syntax.SqlStatement(text, tuple(names), has_subquery)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Sql:
+class SqlStatement:
     text: str
     into: tuple[str, ...] = ()
     selects_subquery: bool = False
@@ -98,7 +98,7 @@ class Block:
 
 
 Statement = (
-    Sql
+    SqlStatement
     | Declare
     | DeclareQuery
     | DeclareException

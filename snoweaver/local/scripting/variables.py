@@ -18,7 +18,7 @@ _NAMES = (Kind.WORD, Kind.QUOTED)
 
 
 @dataclass
-class Variable:
+class ScriptVariable:
     type: str
     value: Any = None
 
@@ -46,15 +46,15 @@ class Variable:
 class LoopRow:
     """The current row of a FOR loop."""
 
-    fields: dict[str, Variable]
+    fields: dict[str, ScriptVariable]
 
 
-Scope = ChainMap[str, Variable | LoopRow | Result | DeclareQuery | DeclareException]
+Scope = ChainMap[str, ScriptVariable | LoopRow | Result | DeclareQuery | DeclareException]
 
 
-def variable(scope: Scope, name: str) -> Variable:
+def variable(scope: Scope, name: str) -> ScriptVariable:
     found = scope.get(name)
-    if not isinstance(found, Variable):
+    if not isinstance(found, ScriptVariable):
         raise compilation_error(f"invalid identifier '{name}': no such variable is declared.", 904)
     return found
 
@@ -70,7 +70,7 @@ def bind(sql: str, scope: Scope, *, bare_names: bool = False) -> str:
 
 def _uses(
     tokens: list[Token], scope: Scope, bare_names: bool
-) -> Iterator[tuple[Token, Token, Variable]]:
+) -> Iterator[tuple[Token, Token, ScriptVariable]]:
     in_query = [not bare_names]
     for index, token in enumerate(tokens[:-1]):
         before, after = tokens[index - 1], tokens[index + 1]
@@ -85,7 +85,7 @@ def _uses(
                 yield token, after, variable(scope, after.value)
         elif token.kind in _NAMES and not in_query[-1] and not _is(before, ".", ":", "::"):
             found = scope.get(token.value)
-            if isinstance(found, Variable) and not _is(after, "(", "=>"):
+            if isinstance(found, ScriptVariable) and not _is(after, "(", "=>"):
                 yield token, token, found
             elif isinstance(found, LoopRow) and _is(after, "."):
                 field = tokens[index + 2]

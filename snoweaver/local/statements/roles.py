@@ -5,7 +5,7 @@ from typing import Any
 
 from snoweaver.local.catalog import grants, objects
 from snoweaver.local.catalog.grants import FUTURE, Grant, Securable
-from snoweaver.local.catalog.show import CREATED_ON, common_columns, read_filter
+from snoweaver.local.catalog.show import CREATED_ON, show
 from snoweaver.local.core.context import Context
 from snoweaver.local.core.registry import on_drop, statement
 from snoweaver.local.core.store import CatalogEntry
@@ -69,13 +69,9 @@ def _revoke_everything(context: Context, role: CatalogEntry) -> None:
 
 @statement("SHOW ROLES")
 def show_roles(context: Context, reader: Reader) -> Result:
-    wanted = read_filter(context, reader)
-    roles = [
-        *(CatalogEntry("ROLE", Name("", "", name)) for name in SYSTEM_ROLES),
-        *context.catalog.all("ROLE"),
-    ]
-    records = [common_columns(role) for role in roles if wanted.matches(role.name)]
-    return Result.of([CREATED_ON, "name", "owner", "comment"], records[: wanted.limit])
+    system = [CatalogEntry("ROLE", Name("", "", name)) for name in SYSTEM_ROLES]
+    columns = (CREATED_ON, "name", "owner", "comment")
+    return show(context, reader, system + context.catalog.all("ROLE"), columns)
 
 
 @statement("GRANT")
@@ -143,25 +139,14 @@ def show_future_grants(context: Context, reader: Reader) -> Result:
         grantee = _read_grantee(context, reader)
         found = [pair for pair in found if pair[1][1:3] == grantee]
     reader.end()
-    records = []
-    for securable, held in found:
-        kind = securable.kind.removeprefix(FUTURE).replace(" ", "_")
-        named = {
-            "grant_on": kind,
-            "name": f"{securable.name}.<{kind}>",
-            "grant_to": held.granted_to,
-        }
-        records.append(_record(securable, held) | named)
-    columns = (
-        CREATED_ON,
-        "privilege",
-        "grant_on",
-        "name",
-        "grant_to",
-        "grantee_name",
-        "grant_option",
-    )
-    return Result.of(columns, records)
+    columns = (CREATED_ON, "privilege", "grant_on", "name", "grant_to", "grantee_name")
+    return Result.of([*columns, "grant_option"], (_future_record(*pair) for pair in found))
+
+
+def _future_record(securable: Securable, held: Grant) -> dict[str, Any]:
+    kind = securable.kind.removeprefix(FUTURE).replace(" ", "_")
+    named = {"grant_on": kind, "name": f"{securable.name}.<{kind}>", "grant_to": held.granted_to}
+    return _record(securable, held) | named
 
 
 def _record(securable: Securable, held: Grant) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from snoweaver.local.catalog import objects
-from snoweaver.local.catalog.show import CREATED_ON, common_columns, read_filter, show
+from snoweaver.local.catalog.show import CREATED_ON, show
 from snoweaver.local.core.context import Context
 from snoweaver.local.core.registry import information_view, statement
 from snoweaver.local.core.store import CatalogEntry
@@ -120,21 +120,16 @@ def comment_on(context: Context, reader: Reader) -> Result:
 
 @statement("SHOW TABLES")
 def show_tables(context: Context, reader: Reader) -> Result:
-    wanted = read_filter(context, reader)
-    records = [
-        {
-            **common_columns(table),
+    def details(table: CatalogEntry) -> dict[str, Any]:
+        return {
             "kind": "TEMPORARY" if table.temporary else "TABLE",
             "rows": _count(context, table),
             "change_tracking": "ON" if table.properties.get("change_tracking") else "OFF",
         }
-        for table in _tables(context)
-        if wanted.matches(table.name)
-    ]
-    columns = (CREATED_ON, "name", "database_name", "schema_name", "kind", "comment")
-    return Result.of(
-        [*columns, Column("rows", _NUMBER), "owner", "change_tracking"], records[: wanted.limit]
-    )
+
+    names = ("name", "database_name", "schema_name", "kind", "comment")
+    columns = (CREATED_ON, *names, Column("rows", _NUMBER), "owner", "change_tracking")
+    return show(context, reader, _tables(context), columns, details)
 
 
 @statement("SHOW VIEWS")
@@ -209,18 +204,8 @@ def columns_view(context: Context, database: str) -> Result:
             size = (type_.precision, type_.scale) if type_.base == "NUMBER" else (None, None)
             base = parse_type(_sized(entry, name, text)).base.replace("VARCHAR", "TEXT")
             length = _length(entry, name) if base == "TEXT" else None
-            rows.append(
-                (
-                    *entry.name,
-                    name,
-                    default,
-                    "YES" if nullable else "NO",
-                    base,
-                    position,
-                    *size,
-                    length,
-                )
-            )
+            is_nullable = "YES" if nullable else "NO"
+            rows.append((*entry.name, name, default, is_nullable, base, position, *size, length))
     return Result([*columns, *(Column(name, _NUMBER) for name in numbers)], rows)
 
 

@@ -12,7 +12,7 @@ from snoweaver.local.syntax.reader import Reader, parse_name
 from snoweaver.local.tasks import settings
 from snoweaver.local.tasks.config import merged
 from snoweaver.local.tasks.graph_run import GraphRun
-from snoweaver.local.tasks.graphs import Graph, open_graphs
+from snoweaver.local.tasks.graphs import GraphSnapshot, open_graphs
 from snoweaver.local.tasks.journal import RETRY_WINDOW, Journal
 from snoweaver.local.tasks.progress import kept_for_retry
 from snoweaver.local.tasks.request import RunRequest, TaskOutcome
@@ -94,7 +94,9 @@ def _await(context: Context, run: GraphRun) -> Result:
     return Result.status(f"The run of task {run.root.name.name} ended {run.state}.")
 
 
-def _retry(journal: Journal, graph: Graph, group_id: str | None, now: datetime) -> RunRequest:
+def _retry(
+    journal: Journal, graph: GraphSnapshot, group_id: str | None, now: datetime
+) -> RunRequest:
     root = graph.root
     if group_id is None:
         last = journal.latest(root.id, "state <> 'SKIPPED'")

@@ -7,11 +7,9 @@ from datetime import timedelta
 from typing import Any
 
 from snoweaver.local.core.context import Context
-from snoweaver.local.core.registry import function, statement
+from snoweaver.local.core.registry import function
 from snoweaver.local.errors import EngineError
-from snoweaver.local.result import Column, Result
 from snoweaver.local.syntax.names import Name
-from snoweaver.local.syntax.reader import Reader
 from snoweaver.local.tasks.config import at_path
 from snoweaver.local.tasks.execution import SCOPE_KEY, TaskScope
 from snoweaver.local.tasks.rules import check_state_functions
@@ -27,18 +25,6 @@ def _scope(context: Context, name: str) -> TaskScope:
         raise EngineError(f"Function {name} must be called from within a task.")
     scope: TaskScope = context.values[SCOPE_KEY]
     return scope
-
-
-@statement(
-    "CALL SYSTEM$SET_RETURN_VALUE",
-    "CALL SYSTEM$WAIT",
-    "CALL SYSTEM$TASK_DEPENDENTS_ENABLE",
-    "CALL SYSTEM$USER_TASK_CANCEL_ONGOING_EXECUTIONS",
-)
-def call_system_function(context: Context, reader: Reader) -> Result:
-    reader.position -= 1
-    name, call = reader.peek().value, reader.rest()
-    return Result([Column(name)], context.execute(f"SELECT {call.text}", call.params).rows)
 
 
 @function("SYSTEM$SET_RETURN_VALUE")

@@ -12,7 +12,7 @@ from snoweaver.local.core.context import BaseEngine
 from snoweaver.local.core.signals import last_cancel
 from snoweaver.local.syntax.names import Name
 from snoweaver.local.tasks.account import parameters_of
-from snoweaver.local.tasks.clock import Clock
+from snoweaver.local.tasks.clock import TaskClock
 from snoweaver.local.tasks.execution import Execution, TaskScope
 from snoweaver.local.tasks.graphs import open_graphs
 from snoweaver.local.tasks.journal import LOST, Journal
@@ -33,7 +33,7 @@ class GraphRun:
     """Each step is one transaction in the journal, so a kill never makes a run look complete."""
 
     def __init__(
-        self, engine: BaseEngine, journal: Journal, clock: Clock, request: RunRequest
+        self, engine: BaseEngine, journal: Journal, clock: TaskClock, request: RunRequest
     ) -> None:
         self.request = request
         self.root = request.graph.root

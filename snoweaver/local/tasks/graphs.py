@@ -26,7 +26,7 @@ class Component:
 
 
 @dataclass(frozen=True)
-class Graph:
+class GraphSnapshot:
     """One graph as it stood when a run began. Later changes do not reach the run."""
 
     root: Task
@@ -95,14 +95,14 @@ class Graphs:
             listed = ", ".join(map(str, sorted(roots)))
             raise EngineError(f"The graph has more than one root task: {listed}.")
 
-    def snapshot(self, root: Task) -> Graph:
+    def snapshot(self, root: Task) -> GraphSnapshot:
         self.require_single_root(root.name)
         tasks = {task.name: task for task in self.descendants(root.name)}
         children = {
             name: [task.name for task in self.followers(name) if not task.finalizes]
             for name in tasks
         }
-        return Graph(root, tasks, children, self.finalizer(root.name))
+        return GraphSnapshot(root, tasks, children, self.finalizer(root.name))
 
     def put(self, task: Task) -> None:
         self._catalog.put(task.to_entry())

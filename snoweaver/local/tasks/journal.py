@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any, Literal
 
-from snoweaver.local.errors import EngineError
+from snoweaver.local.core.store import open_sqlite
 
 FORMAT_VERSION = 1
 RETRY_WINDOW = timedelta(days=14)
@@ -43,17 +43,8 @@ Record = dict[str, Any]
 class Journal:
     def __init__(self, path: Path) -> None:
         self._lock = threading.RLock()
-        self._file = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+        self._file = open_sqlite(path, _TABLES, FORMAT_VERSION)
         self._file.row_factory = sqlite3.Row
-        (version,) = self._file.execute("PRAGMA user_version").fetchone()
-        if version > FORMAT_VERSION:
-            self._file.close()
-            raise EngineError(f"{path} was written by a newer release. Upgrade to open it.")
-        self._file.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
-        if version == 0:
-            self._file.executescript(
-                f"BEGIN; {_TABLES} PRAGMA user_version = {FORMAT_VERSION}; COMMIT"
-            )
 
     def close(self) -> None:
         with self._lock:

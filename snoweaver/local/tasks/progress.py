@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from snoweaver.local.syntax.names import Name
-from snoweaver.local.tasks.graphs import Graph
+from snoweaver.local.tasks.graphs import GraphSnapshot
 from snoweaver.local.tasks.request import TaskOutcome
 from snoweaver.local.tasks.task import Task
 
@@ -14,7 +14,7 @@ class Progress:
     In a graph that branches on states, it is scheduled once they have ended in any way.
     """
 
-    def __init__(self, graph: Graph, outcomes: Mapping[str, TaskOutcome]) -> None:
+    def __init__(self, graph: GraphSnapshot, outcomes: Mapping[str, TaskOutcome]) -> None:
         self._graph = graph
         self._outcomes = outcomes
         self._awaited = {
@@ -42,7 +42,9 @@ class Progress:
         return ready
 
 
-def kept_for_retry(graph: Graph, outcomes: Mapping[str, TaskOutcome]) -> dict[str, TaskOutcome]:
+def kept_for_retry(
+    graph: GraphSnapshot, outcomes: Mapping[str, TaskOutcome]
+) -> dict[str, TaskOutcome]:
     """A retry runs the tasks that failed or were cancelled, and all that come after them."""
     kept = {key: each for key, each in outcomes.items() if each.state in ("SUCCEEDED", "SKIPPED")}
     again = [name for name in graph.tasks if name.name in outcomes and name.name not in kept]

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from uuid import UUID, uuid4, uuid5
 
-from snoweaver.local.tasks.graphs import Graph
+from snoweaver.local.tasks.graphs import GraphSnapshot
 from snoweaver.local.tasks.task import Task
 
 
@@ -18,7 +18,7 @@ class TaskOutcome:
 
 @dataclass(frozen=True)
 class RunRequest:
-    graph: Graph
+    graph: GraphSnapshot
     source: str  # as SCHEDULED_FROM shows it
     original_time: datetime
     config: str | None

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 
 from snoweaver.local.core.context import BaseEngine
 from snoweaver.local.core.task_output import prune_outputs
-from snoweaver.local.tasks.clock import Clock
+from snoweaver.local.tasks.clock import TaskClock
 from snoweaver.local.tasks.graph_run import GraphRun
 from snoweaver.local.tasks.journal import RETRY_WINDOW, Journal
 from snoweaver.local.tasks.request import RunRequest, TaskEvent
@@ -23,7 +23,7 @@ class Runner:
     """A run holds the directory's lock from the moment that it is asked for until it ends."""
 
     def __init__(self, engine: BaseEngine) -> None:
-        self.clock = Clock()
+        self.clock = TaskClock()
         self.listeners: list[Callable[[TaskEvent], None]] = []
         self._engine = engine
         self._changed = threading.Condition()
@@ -143,8 +143,3 @@ def runner_of(engine: BaseEngine) -> Runner:
         _RUNNER_KEY, Runner(engine)
     )
     return runner
-
-
-def use_clock(engine: BaseEngine, clock: Clock) -> None:
-    """Replaces the time that the engine's tasks are scheduled, timed and recorded by."""
-    runner_of(engine).clock = clock

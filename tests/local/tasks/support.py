@@ -5,8 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from snoweaver.local import EngineError
-from snoweaver.local.tasks.clock import ManualClock
-from snoweaver.local.tasks.runner import use_clock
+from tests.local.tasks.manual_clock import ManualClock, use_clock
 
 START = datetime(2030, 1, 7, 12, 0, tzinfo=UTC)
 FAIL = "SELECT * FROM no_such_table"

@@ -8,9 +8,8 @@ import pytest
 from filelock import FileLock
 
 from snoweaver.local import Engine
-from snoweaver.local.tasks.clock import ManualClock
-from snoweaver.local.tasks.runner import use_clock
 from snoweaver.local.tasks.scheduler import Scheduler, SchedulerRunning
+from tests.local.tasks.manual_clock import ManualClock, use_clock
 from tests.local.tasks.support import HELD, START, eventually, note
 
 SCHEDULER_PROGRAM = """
@@ -18,8 +17,7 @@ import sys
 from datetime import datetime
 from snoweaver.local import Engine
 from snoweaver.local.tasks.scheduler import Scheduler
-from snoweaver.local.tasks.runner import use_clock
-from snoweaver.local.tasks.clock import ManualClock
+from tests.local.tasks.manual_clock import ManualClock, use_clock
 
 engine, clock = Engine(sys.argv[1]), ManualClock(datetime.fromisoformat(sys.argv[2]))
 use_clock(engine, clock)

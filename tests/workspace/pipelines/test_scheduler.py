@@ -2,9 +2,8 @@ import signal
 import threading
 from datetime import UTC, datetime
 
-from snoweaver.local.tasks.clock import ManualClock
-from snoweaver.local.tasks.runner import use_clock
 from snoweaver.local.tasks.scheduler import Scheduler
+from tests.local.tasks.manual_clock import ManualClock, use_clock
 from tests.support import serving
 from tests.workspace.pipelines.samples import echoes, states
 
