@@ -13,7 +13,7 @@ from snoweaver.project.inheritance import adds_to_endpoint, extended
 from snoweaver.project.models import JOB_TYPES
 from snoweaver.project.report import Report
 from snoweaver.project.shapes import keys_of
-from snoweaver.project.wording import describe, listing, suggest
+from snoweaver.project.wording import describe, find_name, listing, suggest
 from snoweaver.project.yaml.source import Document, KeyPath, Node
 from snoweaver.runtime.templates import analyse
 
@@ -27,13 +27,10 @@ class ExtendedDocument(Document):
     # The job's own file, then its base, then that one's.
     layers: list[Document] = field(default_factory=list)
 
-    def line(self, path: KeyPath = ()) -> int:
-        return self.layers[0].line(path)
-
     def problem(
         self, path: KeyPath, cause: str, remedy: str = "", *, text_line: int = 0, near: str = ""
     ) -> Problem:
-        is_endpoint = tuple(path) == ("endpoint",)
+        is_endpoint = path == ("endpoint",)
         layer = self._endpoint_layer(bool(text_line), near) if is_endpoint else self._layer(path)
         return layer.problem(path, cause, remedy, text_line=text_line, near=near)
 
@@ -47,7 +44,7 @@ class ExtendedDocument(Document):
         return max(merged, key=lambda layer: len(layer.trail(path)))
 
     def _endpoint_layer(self, is_in_template: bool, near: str) -> Document:
-        """Each file may give a part of the endpoint. The last has the host."""
+        """The file whose part of the endpoint has the mistake, or else the one with the host."""
         found = self.layers[0]
         for layer in self.layers:
             if "endpoint" in layer.data:
@@ -62,9 +59,10 @@ class Bases:
     def __init__(self, files: Files, report: Report) -> None:
         self._files, self._report = files, report
         self.files = files.named("bases", YAML_SUFFIXES, report)
-        self._read_as: dict[str, tuple[Document | None, list[Problem]]] = {}
-        # The files of the jobs that extend each base's file, and of those that each problem breaks.
+        self._documents: dict[str, tuple[Document | None, list[Problem]]] = {}
+        # For each base's file, the files of the jobs that extend it.
         self._users: defaultdict[str, set[str]] = defaultdict(set)
+        # For each problem in a base, the files of the jobs that it breaks.
         self._broken_by: defaultdict[Problem, set[str]] = defaultdict(set)
 
     @contextmanager
@@ -84,7 +82,7 @@ class Bases:
         return {job for jobs in self._broken_by.values() for job in jobs}
 
     def report_problems(self) -> dict[str, list[Problem]]:
-        """Report each problem once, however many jobs share it. Gives those of each job's file."""
+        """Report each problem once, however many jobs share it. Returns them by job file."""
         by_job = defaultdict(list)
         for problem, jobs in self._broken_by.items():
             if jobs < self._users[problem.file]:
@@ -108,13 +106,13 @@ class Bases:
                     self._report.error(document.problem((key,), cause, remedy))
 
     def extend(self, document: Document) -> Document | None:
-        """None, with the reason reported, if a base that it needs cannot be had."""
+        """None, with the reason reported, if one of its bases is missing or broken."""
         layers = self.layers(document)
         if layers is None or len(layers) == 1:
             return document if layers else None
         for base in layers[1:]:
             self._users[base.file].add(document.file)
-        data = keys_in(layers)
+        data = _merged_keys(layers)
         return ExtendedDocument(document.file, document.text, _node(data), layers)
 
     def layers(self, document: Document) -> list[Document] | None:
@@ -122,17 +120,16 @@ class Bases:
         while isinstance(layers[-1].data, dict) and layers[-1].has("extends"):
             file = self._file_named_in(layers[-1])
             base = self._read(file) if file else None
-            if base is None or self._refuse_endless(layers, base):
+            if base is None or self._refuse_cycle(layers, base):
                 return None
             layers.append(base)
         return layers
 
     def _file_named_in(self, document: Document) -> str | None:
         written = document.data["extends"]
-        for name, file in self.files.items():
-            if isinstance(written, str) and name.lower() == written.strip().lower():
-                return file
         if isinstance(written, str):
+            if name := find_name(written.strip(), self.files):
+                return self.files[name]
             cause = f"There is no base {describe(written)}."
             remedy = suggest(written, self.files, "Name a file in bases/, without its suffix.")
         else:
@@ -141,11 +138,10 @@ class Bases:
         self._report.error(document.problem(("extends",), cause, remedy))
         return None
 
-    def _refuse_endless(self, layers: list[Document], base: Document) -> bool:
+    def _refuse_cycle(self, layers: list[Document], base: Document) -> bool:
         files = [layer.file for layer in layers]
         if base.file in files:
-            # A circle is listed from its first file by name, so that it gives one error, not one
-            # for each member.
+            # Every member must word the error alike, so the cycle starts at its lowest name.
             cycle = files[files.index(base.file) :]
             first = cycle.index(min(cycle))
             cycle = cycle[first:] + cycle[: first + 1]
@@ -159,7 +155,7 @@ class Bases:
         return True
 
     def _read(self, file: str) -> Document | None:
-        if file not in self._read_as:
+        if file not in self._documents:
             report = Report()
             document = self._files.read_yaml(file, report)
             if document and document.data is None:
@@ -167,8 +163,8 @@ class Bases:
             if document and not isinstance(document.data, dict):
                 cause = f"The file must be a mapping, not {describe(document.data)}."
                 report.error(document.problem((), cause, "Write a job's keys in it."))
-            self._read_as[file] = (None if report.problems else document, report.problems)
-        document, problems = self._read_as[file]
+            self._documents[file] = (None if report.problems else document, report.problems)
+        document, problems = self._documents[file]
         self._report.problems += problems
         return document
 
@@ -178,11 +174,16 @@ def inherited_keys(root: Path, own: dict[str, Any]) -> dict[str, Any]:
     if not own.get("extends"):
         return {}
     layers = Bases(Files(root), Report()).layers(Document("", "", _node(own)))
-    keys = keys_in(layers[1:]) if layers else {}
+    keys = _merged_keys(layers[1:]) if layers else {}
     return {key: value for key, value in keys.items() if key != "extends"}
 
 
-def keys_in(layers: list[Document]) -> dict[str, Any]:
+def resolved_keys(root: Path, own: dict[str, Any]) -> dict[str, Any]:
+    """A job's keys merged over those of its bases."""
+    return extended(inherited_keys(root, own), own)
+
+
+def _merged_keys(layers: list[Document]) -> dict[str, Any]:
     keys: dict[str, Any] = layers[-1].data if layers else {}
     for layer in reversed(layers[:-1]):
         keys = extended(keys, layer.data)

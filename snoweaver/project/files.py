@@ -5,10 +5,12 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from snoweaver.errors import Problem, UsageError
 from snoweaver.project.report import Report
 from snoweaver.project.yaml.source import Document, read_yaml
+from snoweaver.project.yaml.values import mapping_at
 
 PROJECT_FILES = ("snoweaver.yml", "snoweaver.yaml")
 YAML_SUFFIXES = (".yml", ".yaml")
@@ -31,6 +33,11 @@ def find_root(start: Path) -> Path:
         f"There is no snoweaver.yml in {start} or above it. "
         "Run `snoweaver init` to start a project, or name one with --project."
     )
+
+
+def plain_text(text: str) -> str:
+    """Without a BOM, and with `\\n` as every line end."""
+    return re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
 
 
 @dataclass(frozen=True)
@@ -59,7 +66,7 @@ class Files:
         try:
             content = self._read_bytes(file)
             if len(content) <= MAX_FILE_BYTES:
-                return re.sub(r"\r\n?", "\n", content.decode("utf-8-sig"))
+                return plain_text(content.decode())
             cause = f"This file is larger than {MAX_FILE_BYTES // 1_000_000} MB."
             report.error(Problem(file, 1, cause, "Move large data to stage_assets/."))
         except UnicodeDecodeError as error:
@@ -73,6 +80,11 @@ class Files:
     def read_yaml(self, file: str, report: Report) -> Document | None:
         text = self.read_text(file, report)
         return None if text is None else read_yaml(file, text, report)
+
+    def read_keys(self, file: str) -> dict[str, Any]:
+        """A YAML file's keys and values, unchecked. Empty if the file is not a mapping."""
+        document = self.read_yaml(file, Report())
+        return mapping_at(document and document.data)
 
     def named(self, folder: str, suffixes: tuple[str, ...], report: Report) -> dict[str, str]:
         """The path of each source file under `folder`, by its name without the suffix."""
@@ -116,7 +128,7 @@ class Files:
             return set()
 
     def _walk(self, folder: str, report: Report) -> Iterator[str]:
-        # Passing over a folder would make its jobs look deleted.
+        # Skipping an unreadable folder would make its jobs look deleted.
         def refuse(error: OSError) -> None:
             file = Path(error.filename).relative_to(self.root).as_posix()
             cause = f"This folder cannot be read: {error.strerror}."

@@ -3,9 +3,7 @@
 import re
 from typing import Any
 
-from snoweaver.project.models import JOB_TYPES
-from snoweaver.project.models.base import spelling
-from snoweaver.project.shapes import keys_of, model_at
+from snoweaver.project.shapes import job_model, keys_of, model_at
 from snoweaver.project.yaml.scalars import typed
 
 Keys = dict[str, Any]
@@ -29,7 +27,10 @@ def extended(inherited: Keys, own: Keys) -> Keys:
 
 
 def own_keys(inherited: Keys, wanted: Keys, written: Keys) -> Keys:
-    """The keys that a job must write to get `wanted`. Those already `written` stay if they do."""
+    """The keys that a job must write to get `wanted`.
+
+    A key that is `written` already stays as it is, if it gives the wanted value.
+    """
     own = _difference(inherited, wanted, written)
     base, endpoint = inherited.get("endpoint"), own.get("endpoint")
     if isinstance(base, str) and isinstance(endpoint, str):
@@ -87,6 +88,7 @@ def _same(one: Any, other: Any) -> bool:
 
 
 def _spelt_out(keys: Keys, other: Keys) -> Keys:
+    """Expands each short form that must merge with a mapping in `other`."""
     return keys | {
         key: {inner: keys[key]}
         for key, inner in _SHORT_FOR.items()
@@ -117,6 +119,6 @@ def _joined(base: str, added: str) -> str:
 
 def _drop_keys_of_replaced_type(keys: Keys, key: str, own: Any) -> None:
     """A job that turns its base's `auth` from bearer to basic has no use for the token."""
-    job = JOB_TYPES.get(spelling(keys.get("type")))
+    job = job_model(keys)
     if job and isinstance(own, dict) and "type" in own and (model := model_at(job, keys, (key,))):
         keys[key] = {k: v for k, v in keys[key].items() if k in own or k in keys_of(model)}

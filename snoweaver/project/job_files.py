@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-from pydantic import ValidationError
-
 from snoweaver.project.models import JOB_TYPES, Job
 from snoweaver.project.models.base import choices_of, spelling
 from snoweaver.project.report import Report
@@ -17,13 +15,13 @@ from snoweaver.project.yaml.source import Document
 class JobFile:
     name: str
     document: Document
-    # In a broken file, each key in `unsure` is at its default or holds a filler.
+    # In a broken file, each key in `unsure` is at its default or holds a placeholder.
     job: Job
-    # The top-level keys that are wrong, missing or misspelt. No check may rest on them.
+    # The top-level keys that are wrong, missing or misspelt. Checks that read them are skipped.
     unsure: frozenset[str] = frozenset()
 
     def names_in(self, key: str) -> list[str] | None:
-        """A mapping's keys, even if its values are wrong. None if they cannot be told."""
+        """A mapping's keys, even if its values are wrong. None if they are unknown."""
         written = self.document.data.get(key)
         if isinstance(written, dict):
             return list(written)
@@ -39,19 +37,18 @@ def read_job(name: str, document: Document, report: Report) -> JobFile | None:
             return None
         data = data | {"type": kind}
     model = JOB_TYPES[kind]
-    try:
-        return JobFile(name, document, model.model_validate(data))
-    except ValidationError as error:
-        wrong = {str(failure["loc"][0]) for failure in error.errors()}
-    validate(model, document, report, data)
+    job, failures = validate(model, document, data, report)
+    if job:
+        return JobFile(name, document, job)
 
+    wrong = {str(path[0]) for path in failures}
     fields = keys_of(model)
-    sound = {key: value for key, value in data.items() if key not in wrong}
+    valid = {key: value for key, value in data.items() if key not in wrong}
     for key in wrong & fields.keys():
         if fields[key].is_required():
-            sound[key] = (*choices_of(fields[key].annotation), "?")[0]
+            valid[key] = (*choices_of(fields[key].annotation), "?")[0]
     meant = {closest(key, fields) or key for key in wrong}
-    return JobFile(name, document, model.model_validate(sound), frozenset(meant))
+    return JobFile(name, document, model.model_validate(valid), frozenset(meant))
 
 
 def _likely_type(data: object) -> str | None:

@@ -22,6 +22,7 @@ from snoweaver.project.functions import read_function
 from snoweaver.project.job_files import JobFile, read_job
 from snoweaver.project.models import Job, Target
 from snoweaver.project.pipelines.loader import load_pipelines
+from snoweaver.project.pipelines.pipeline import Pipeline
 from snoweaver.project.pipelines.pipeline_file import ProjectParts
 from snoweaver.project.project import JobNeeds, Project, PythonFunction
 from snoweaver.project.report import Report
@@ -97,12 +98,18 @@ class _Loader:
         def paths(named: dict[str, str]) -> dict[str, Path]:
             return {name: files.root / file for name, file in named.items()}
 
-        project = Project(
+        variables = settings.target_variables
+        pipelines, pipeline_files = self._read_pipelines(
+            ProjectParts(self._target, settings.target_names, variables, jobs, job_files)
+        )
+        assets = uploadable_files(files.root, files.root / "stage_assets", report)
+        inherited_problems = self._bases.report_problems()
+        return Project(
             root=files.root,
             name=settings.name,
             target=self._target,
             target_names=settings.target_names,
-            variables=settings.target_variables,
+            variables=variables,
             secrets=settings.secrets,
             jobs=jobs,
             job_files=paths(job_files),
@@ -111,16 +118,15 @@ class _Loader:
             macro_files=paths(macro_files),
             functions=functions,
             function_files=paths(function_files),
-            pipelines={},
-            pipeline_files={},
-            assets=uploadable_files(files.root, files.root / "stage_assets", report),
-            problems=[],
-            warnings=[],
-            inherited_problems=self._bases.report_problems(),
+            pipelines=pipelines,
+            pipeline_files=paths(pipeline_files),
+            assets=assets,
+            problems=sorted(set(report.problems)),
+            warnings=sorted(set(report.warnings)),
+            inherited_problems=inherited_problems,
             needs=needs,
             environment=settings.environment,
         )
-        return self._with_pipelines(project)
 
     def _read_functions(self, named: dict[str, str]) -> dict[str, PythonFunction]:
         self._catalog.functions = named
@@ -138,10 +144,10 @@ class _Loader:
             libraries[name] = Library(file, source, self._catalog.analyses[source or ""])
         for library in libraries.values():
             findings = list(self._catalog.check_library(library))
-            library.is_sound = library.source is not None and not findings
+            library.is_valid = library.source is not None and not findings
             for line, _, cause, remedy in findings:
                 self._report.error(Problem(library.file, line, cause, remedy))
-        return {name: found.source or "" for name, found in libraries.items() if found.is_sound}
+        return {name: found.source or "" for name, found in libraries.items() if found.is_valid}
 
     def _check_jobs(
         self, named: dict[str, str], macros: dict[str, str], functions: dict[str, PythonFunction]
@@ -198,22 +204,13 @@ class _Loader:
                 for problem in found.problems:
                     yield replace(problem, cause=f"On the target `{target}`: {problem.cause}")
 
-    def _with_pipelines(self, project: Project) -> Project:
+    def _read_pipelines(self, parts: ProjectParts) -> tuple[dict[str, Pipeline], dict[str, str]]:
         found = Report()
-        parts = ProjectParts(
-            project.target, project.target_names, project.variables, project.jobs, project.job_files
-        )
-        pipelines, pipeline_files = load_pipelines(parts, self._files, found)
-        if self.has_broken_settings:
-            found.problems = [
-                problem
-                for problem in found.problems
-                if "_proj" not in str(problem) and "warehouse" not in str(problem)
-            ]
-        return replace(
-            project,
-            pipelines=pipelines,
-            pipeline_files=pipeline_files,
-            problems=sorted({*self._report.problems, *found.problems}),
-            warnings=sorted({*self._report.warnings, *found.warnings}),
-        )
+        pipelines = load_pipelines(parts, self._files, found)
+        self._report.warnings += found.warnings
+        for problem in found.problems:
+            # A broken project file leaves the variables and the warehouse unknown.
+            needs_settings = "_proj" in str(problem) or "warehouse" in str(problem)
+            if not (self.has_broken_settings and needs_settings):
+                self._report.error(problem)
+        return pipelines

@@ -11,7 +11,7 @@ from snoweaver.project.models.files import FileKeys
 from snoweaver.project.models.ssh import LOGIN_SECRET_KEYS
 from snoweaver.project.pipelines.pipeline import Pipeline
 from snoweaver.project.settings.environment import secret_variables
-from snoweaver.project.wording import describe, suggest
+from snoweaver.project.wording import describe, find_name, suggest
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class PythonFunction:
 
 @dataclass(frozen=True)
 class JobNeeds:
-    """What a job reaches for outside its own file."""
+    """The hosts, jobs and files that a job depends on."""
 
     hosts: list[str]
     callees: list[str]
@@ -33,7 +33,7 @@ class JobNeeds:
 
 @dataclass(frozen=True)
 class Project:
-    """`jobs`, `macros`, `functions` and `pipelines` hold what is sound.
+    """`jobs`, `macros`, `functions` and `pipelines` hold only what has no errors.
 
     The `*_files` mappings list broken files too, so a name that is only there is a broken one.
     """
@@ -65,9 +65,8 @@ class Project:
         """A job's name as its file spells it, even if that file is broken."""
         if name in self.job_files:
             return name
-        for known in self.job_files:
-            if known.lower() == name.strip().lower():
-                return known
+        if known := find_name(name.strip(), self.job_files):
+            return known
         remedy = suggest(name, self.job_files, "`snoweaver job list` shows the jobs.")
         raise UsageError(f"There is no job {describe(name)}. {remedy}")
 
@@ -78,9 +77,8 @@ class Project:
         return name, self.jobs[name]
 
     def stored_name(self, name: str) -> str:
-        """The name under which a job's data is kept. Any other name stands for itself."""
-        known = next((known for known in self.job_files if known.lower() == name.lower()), None)
-        if known is None:
+        """The name under which a job's data is kept. A name that is no job's is unchanged."""
+        if not (known := find_name(name, self.job_files)):
             return name
         if known in self.jobs and (stored := self.jobs[known].stored_as):
             return stored
@@ -91,8 +89,12 @@ class Project:
                 )
         return name
 
+    def relative(self, path: Path) -> str:
+        """A path as messages and overlays give it: from the root, with forward slashes."""
+        return path.relative_to(self.root).as_posix()
+
     def problems_in(self, path: Path) -> list[Problem]:
-        file = path.relative_to(self.root).as_posix()
+        file = self.relative(path)
         own = [problem for problem in self.problems if problem.file == file]
         return own + self.inherited_problems.get(file, [])
 
@@ -132,8 +134,7 @@ class Project:
         return None if rest[0] is None else (first, rest[0])
 
     def _secret(self, name: str) -> Secret:
-        for known, secret in self.secrets.items():
-            if known.lower() == name.lower():
-                return secret
+        if known := find_name(name, self.secrets):
+            return self.secrets[known]
         remedy = suggest(name, self.secrets, "Declare it under `secrets` in snoweaver.yml.")
         raise UsageError(f"There is no secret {describe(name)}. {remedy}")

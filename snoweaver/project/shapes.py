@@ -1,6 +1,6 @@
 """Follows raw YAML data through a model's annotations, whether or not the data is valid."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from types import UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
@@ -8,9 +8,9 @@ from typing import Annotated, Any, Union, get_args, get_origin
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
+from snoweaver.project.models import JOB_TYPES, Job
 from snoweaver.project.models.base import choices_of, spelling
 from snoweaver.project.models.templates import Template, template_of
-from snoweaver.project.yaml.source import KeyPath
 
 
 @cache
@@ -19,7 +19,14 @@ def keys_of(model: type[BaseModel]) -> dict[str, FieldInfo]:
     return {field.alias or name: field for name, field in model.model_fields.items()}
 
 
-def model_at(model: type[BaseModel], data: Any, path: KeyPath) -> type[BaseModel] | None:
+def job_model(keys: Mapping[str, Any]) -> type[Job] | None:
+    """The model that a job's `type` names."""
+    return JOB_TYPES.get(spelling(keys.get("type")))
+
+
+def model_at(
+    model: type[BaseModel], data: Any, path: Sequence[str | int]
+) -> type[BaseModel] | None:
     """The model that describes the mapping at `path`."""
     annotation: Any = model
     for part in path:
@@ -39,7 +46,7 @@ def model_at(model: type[BaseModel], data: Any, path: KeyPath) -> type[BaseModel
 def templates_in(
     model: type[BaseModel], data: Any, path: tuple[str, ...] = ()
 ) -> Iterator[tuple[tuple[str, ...], Template, Any]]:
-    """Each template key that the data gives: its path, its mark and its raw value."""
+    """Each template key that the data gives: its path, its `Template` and its raw value."""
     fields = keys_of(model)
     for key, value in data.items():
         if key not in fields:
@@ -65,12 +72,13 @@ def alternatives(annotation: Any) -> Iterator[Any]:
         yield annotation
 
 
+def models_in(annotation: Any) -> list[type[BaseModel]]:
+    members = alternatives(annotation)
+    return [each for each in members if isinstance(each, type) and issubclass(each, BaseModel)]
+
+
 def _model_for(annotation: Any, data: Any) -> type[BaseModel] | None:
-    models = [
-        member
-        for member in alternatives(annotation)
-        if isinstance(member, type) and issubclass(member, BaseModel)
-    ]
+    models = models_in(annotation)
     if len(models) > 1:
         kind = spelling(data.get("type")) if isinstance(data, dict) else None
         models = [

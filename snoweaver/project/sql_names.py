@@ -1,6 +1,8 @@
-"""The names that Snowflake and Snoweaver keep for themselves."""
+"""The names that Snowflake and Snoweaver reserve, and ways to find a usable one."""
 
 import re
+from collections.abc import Iterator
+from itertools import count
 
 OUR_TABLES = ("RESULTS", "STATE", "JOB_REJECTS", "JOB_ROWS", "JOB_RUNS", "JOB_RUN_EVENTS")
 
@@ -69,6 +71,12 @@ def refuse_job_name(name: str, instance: str) -> tuple[str, str] | None:
     if instance != "procedure" and name.upper() in BUILT_IN_FUNCTIONS:
         return f"`{name}` cannot name a function: Snowflake has one built in.", remedy
     return None
+
+
+def numbered_names(name: str) -> Iterator[str]:
+    """`name`, `name_2`, `name_3` and so on, from which to pick one that is free."""
+    yield name
+    yield from (f"{name}_{number}" for number in count(2))
 
 
 def usable_name(text: str, noun: str) -> str:

@@ -15,14 +15,14 @@ if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
 
-def uploadable_files(root: Path, folder: Path, report: Report | None = None) -> dict[str, Path]:
+def uploadable_files(root: Path, folder: Path, report: Report) -> dict[str, Path]:
     """The files under `folder`, by their path from it, in order.
 
     Left out are dotfiles, whatever git ignores, and links that lead to either or out of `root`.
     """
     if not os.path.lexists(folder):
         return {}
-    listing = _Listing(root.resolve(), report or Report())
+    listing = _Listing(root.resolve(), report)
     start = listing.root / os.path.relpath(folder, root)
     return {path.relative_to(start).as_posix(): path for path in sorted(listing.walk(start, ()))}
 
@@ -123,7 +123,7 @@ def _read_rules(base: Path, file: Path) -> "list[tuple[Path, GitIgnoreSpec]]":
         ) from None
     patterns: list[Any] = []
     for line in text.splitlines():
-        # Git passes over a pattern that it cannot parse.
+        # Git skips a pattern that it cannot parse.
         with suppress(ValueError):
             patterns += GitIgnoreSpec.from_lines([line]).patterns
     return [(base, GitIgnoreSpec(patterns))]

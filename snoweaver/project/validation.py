@@ -27,20 +27,21 @@ _EXPECTED = {
     "model": ("a mapping", "Write `key: value` lines, without dashes."),
 }
 _BOUNDS = {"gt": "more than", "ge": "at least", "lt": "less than", "le": "at most"}
-_MAX_SUGGESTIONS = 200
+_MAX_REPORTED = 200
 
 
-def validate(model: type[M], document: Document, report: Report, data: Any = None) -> M | None:
-    """The document as `model`, or None with every failure reported.
+def validate(
+    model: type[M], document: Document, data: Any, report: Report
+) -> tuple[M | None, list[KeyPath]]:
+    """`data` as `model`, or else None and the path of each failure, which is reported too.
 
-    `data` stands in for the document's own, and must have the same shape.
+    `data` is the document's, perhaps with some values filled in.
     """
-    data = document.data if data is None else data
     try:
-        return model.model_validate(data)
+        return model.model_validate(data), []
     except ValidationError as error:
         failures = error.errors(include_url=False)
-    problems = [_word(model, document, data, failure) for failure in failures[:_MAX_SUGGESTIONS]]
+    problems = [_explain(model, document, data, failure) for failure in failures[:_MAX_REPORTED]]
     # A misspelt key is one mistake, though it also leaves the right key missing.
     meant = {
         (failure["loc"][:-1], problem.remedy)
@@ -48,18 +49,17 @@ def validate(model: type[M], document: Document, report: Report, data: Any = Non
         if failure["type"] == "extra_forbidden"
     }
     for failure, problem in zip(failures, problems, strict=False):
-        location = failure["loc"]
-        if (
-            failure["type"] == "missing"
-            and (location[:-1], f"Did you mean `{location[-1]}`?") in meant
-        ):
-            continue
-        report.error(problem)
-    return None
+        at = failure["loc"]
+        if not (failure["type"] == "missing" and (at[:-1], f"Did you mean `{at[-1]}`?") in meant):
+            report.error(problem)
+    return None, [failure["loc"] for failure in failures]
 
 
-def _word(model: type[BaseModel], document: Document, data: Any, failure: ErrorDetails) -> Problem:
-    path = [part for part in failure["loc"] if not re.fullmatch(r"<\w+>|\[key\]", str(part))]
+def _explain(
+    model: type[BaseModel], document: Document, data: Any, failure: ErrorDetails
+) -> Problem:
+    # Pydantic's path also holds the tags of unions, and `[key]` if a key itself is wrong.
+    path = tuple(part for part in failure["loc"] if not re.fullmatch(r"<\w+>|\[key\]", str(part)))
     kind, value, context = failure["type"], failure["input"], failure.get("ctx", {})
     subject = f"`{_printable(dotted(path))}`" if path else "The file"
     if failure["loc"][-1:] == ("[key]",):

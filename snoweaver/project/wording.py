@@ -1,4 +1,4 @@
-"""Phrases that many of the project's messages share."""
+"""Matches names as people type them, and words the phrases that many messages share."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -23,6 +23,11 @@ def listing(names: Iterable[str], last: str = "and") -> str:
     if len(shown) > _LISTED:
         shown[_LISTED:] = [f"{len(shown) - _LISTED} more"]
     return f"{', '.join(shown[:-1])} {last} {shown[-1]}" if len(shown) > 1 else "".join(shown)
+
+
+def find_name(name: str, known: Iterable[str]) -> str | None:
+    """The known name that differs from `name` in letter case at most."""
+    return next((each for each in known if each.lower() == name.lower()), None)
 
 
 def closest(name: object, known: Iterable[str]) -> str | None:

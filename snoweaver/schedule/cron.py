@@ -1,5 +1,8 @@
-"""Cron schedules. cronsim finds the wall-clock times; the zone is applied here, because
-Snowflake skips a time that a clock change removes and runs a repeated one twice."""
+"""Cron schedules.
+
+cronsim finds the wall-clock times. The zone is applied here, to match Snowflake: it skips a time
+that a clock change removes, and runs a repeated one twice.
+"""
 
 import difflib
 import re

@@ -9,8 +9,7 @@ from snoweaver.project.models.base import Model
 from snoweaver.project.models.tests import Case
 from snoweaver.project.models.variables import to_variable_type
 from snoweaver.project.wording import describe, suggest
-
-_At = tuple[str | int, ...]
+from snoweaver.project.yaml.source import KeyPath
 
 _WEB_REPLY = ("status", "headers", "body", "file", "fails")
 _SSH_REPLY = ("stdout", "stderr", "exit_code")
@@ -20,7 +19,7 @@ _RECORDED = ("replies", "calls", "remote_files", "token")
 
 class CaseRules(Rules):
     def check(self) -> None:
-        # Every other key decides what a case may hold, so a wrong one would only mislead.
+        # What a case may hold depends on the job's other keys, so those must be right first.
         if self.file.unsure:
             return
         names: set[str] = set()
@@ -39,10 +38,10 @@ class CaseRules(Rules):
                 recordings.add(case.recording.lower())
                 self._forbid(at, case, _RECORDED, "cannot stand beside `recording`")
             self._check_arguments(at, case)
-            self._check_fit(at, case)
+            self._check_keys(at, case)
             self._check_names(at, case)
 
-    def _check_arguments(self, at: _At, case: Case) -> None:
+    def _check_arguments(self, at: KeyPath, case: Case) -> None:
         variables = {name.lower(): each for name, each in self.file.job.variables.items()}
         for name, value in case.args.items():
             if (variable := variables.get(name.lower())) is None:
@@ -61,7 +60,7 @@ class CaseRules(Rules):
                 remedy = "Add it to `args`, or give the variable a `test_value`."
                 self.refuse(at, f"This case has no value for `{name}`.", remedy)
 
-    def _check_fit(self, at: _At, case: Case) -> None:
+    def _check_keys(self, at: KeyPath, case: Case) -> None:
         job = self.file.job
         for key, (fits, needs) in _needs(job).items():
             if not fits:
@@ -85,7 +84,7 @@ class CaseRules(Rules):
                 if file.file:
                     self._forbid((*at, key, path), file, ["text"], "cannot stand beside `file`")
 
-    def _check_names(self, at: _At, case: Case) -> None:
+    def _check_names(self, at: KeyPath, case: Case) -> None:
         for name in case.secrets:
             self.secret_type((*at, "secrets"), name)
         for index, call in enumerate(case.calls):
@@ -96,7 +95,7 @@ class CaseRules(Rules):
             if call.error:
                 self._forbid((*at, "calls", index), call, ["result"], "cannot stand beside `error`")
 
-    def _forbid(self, at: _At, model: Model, keys: Collection[str], reason: str) -> None:
+    def _forbid(self, at: KeyPath, model: Model, keys: Collection[str], reason: str) -> None:
         for key in model.model_fields_set.intersection(keys):
             self.refuse((*at, key), f"`{key}` {reason}.", "Remove it.")
 

@@ -35,18 +35,17 @@ class Library:
     # None when the file cannot be read.
     source: str | None
     analysis: Analysis
-    is_sound: bool = False
+    is_valid: bool = False
 
     @cached_property
     def macros(self) -> Collection[str]:
-        """If the file does not parse, a pattern finds the names, so that its callers get no
-        errors."""
         if self.analysis.errors:
+            # A rough guess spares each caller of a broken library an error of its own.
             return re.findall(r"\bmacro\s+(\w+)", self.source or "")
         return self.analysis.macros
 
     def siblings_of(self, macro: str) -> set[str]:
-        """The library's own macros that one of them calls. They are not among its free names."""
+        """The macros of this library that `macro` calls, which `analysis.names` leaves out."""
         return self._mentions.get(macro, set()).intersection(self.macros)
 
     @cached_property
@@ -102,11 +101,8 @@ class ProjectCatalog:
                 )
         for key in analysis.keys:
             yield from self._check_key(key)
-        if (
-            analysis.calls
-            and "call_proc" not in self.functions
-            and "call_proc" not in self.library_of
-        ):
+        is_redefined = "call_proc" in self.functions or "call_proc" in self.library_of
+        if analysis.calls and not is_redefined:
             for call in procedure_calls(source):
                 if mistake := self._check_call(call):
                     yield TemplateMistake(call.line, "call_proc", *mistake)

@@ -18,7 +18,7 @@ _PORTS = {"http": 80, "https": 443}
 _ANY_PORT = 0
 _ADDRESS = re.compile(r"(\[[0-9a-f:.]+\]|[\w*-]+(?:\.[\w*-]+)*\.?)(?::([0-9]{1,5}))?")
 _URL = re.compile(r"(https?)://([^/?#]*)([/?#]?)", re.I)
-# The places where a template can be cut short and still be one.
+# The places where a prefix of a template may be a valid template itself.
 _CUTS = re.compile(r"\{\{.*?\}\}|\{%.*?%\}|[/?]|\Z", re.S)
 _MAX_CUTS = 40
 
@@ -28,8 +28,7 @@ class _Computed(Exception):
 
 
 class _Unknown(Exception):
-    """The value cannot be known: it depends on a reported mistake, or on another target's
-    environment."""
+    """The value depends on a mistake that is reported already, or on another target's .env."""
 
 
 class _Unset(Exception):
@@ -51,12 +50,15 @@ class HostFinder:
         self._rendered: dict[tuple[str, OutputContext], str] = {}
 
     def of(self, file: JobFile, report: Report) -> list[str]:
+        """Each `host:port` that the job may reach."""
         job = file.job
         if not isinstance(job, WebJob | SshJob | SftpJob):
             return []
         found: set[str] = set()
         port = _PORTS["https"]
-        for path, source in _sources(file):
+        for path, source in _sources(job):
+            if path == ("endpoint",) and "endpoint" in file.unsure:
+                continue
             try:
                 if path == ("port",):
                     port = self._port(source)
@@ -125,7 +127,7 @@ class HostFinder:
         return address
 
     def _url_host(self, source: str) -> str:
-        """Renders more and more of the URL, until its host is whole."""
+        """Renders ever longer prefixes of the URL, since its path may depend on the call."""
         for cut in islice(_CUTS.finditer(source), _MAX_CUTS):
             is_all = cut.end() == len(source)
             if not is_all and self._analyses[source[: cut.end()]].errors:
@@ -171,16 +173,13 @@ class HostFinder:
             raise _Computed
 
 
-def _sources(file: JobFile) -> Iterator[tuple[KeyPath, str]]:
+def _sources(job: WebJob | SshJob | SftpJob) -> Iterator[tuple[KeyPath, str]]:
     """The keys that name hosts. The port is first, as the others need it."""
-    job = file.job
-    assert isinstance(job, WebJob | SshJob | SftpJob)
     if not isinstance(job, WebJob):
         yield ("port",), str(job.port)
     elif isinstance(job.auth, OAuthModel):
         yield ("auth", "token_url"), job.auth.token_url
-    if "endpoint" not in file.unsure:
-        yield ("endpoint",), job.endpoint
+    yield ("endpoint",), job.endpoint
     for index, entry in enumerate(job.hosts):
         yield ("hosts", index), entry
 

@@ -1,6 +1,6 @@
-"""The rules that join a job's keys to each other and to the rest of the project.
+"""Checks a job's keys against each other and against the rest of the project.
 
-A key that could only mislead is an error. One that merely has no effect is a warning.
+A key that would make the job do the wrong thing is an error. One that has no effect is a warning.
 """
 
 import re
@@ -14,12 +14,12 @@ from snoweaver.project.models.durations import UNIT_SECONDS
 from snoweaver.project.report import Report
 from snoweaver.project.shapes import keys_of
 from snoweaver.project.wording import describe, is_template, suggest
-from snoweaver.project.yaml.source import dotted
+from snoweaver.project.yaml.source import KeyPath, dotted
 from snoweaver.runtime.definition import KEPT_DAYS
 
 MAX_VARIABLES = 500
 
-Key = str | tuple[str | int, ...]
+Key = str | KeyPath
 
 
 class Rules:
@@ -45,6 +45,7 @@ class Rules:
         return [key for key in keys if getattr(job, key) != keys_of(type(job))[key].default]
 
     def needless(self, keys: Iterable[str], when: str, given: Iterable[str]) -> None:
+        """Warns of each of the keys that is set, since it has no effect `when`."""
         for key in self.changed(*keys):
             self.warn(key, f"`{key}` has no effect {when}.", "Remove it.", given)
 
@@ -156,5 +157,5 @@ class Rules:
                 self.refuse((key, index), f"There is no {noun} {describe(name)}.", remedy)
 
 
-def _path(at: Key) -> tuple[str | int, ...]:
+def _path(at: Key) -> KeyPath:
     return (at,) if isinstance(at, str) else at

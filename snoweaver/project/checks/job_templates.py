@@ -1,29 +1,36 @@
-"""Checks that each of a job's templates uses only what it will have, through macros too."""
+"""Checks that a job's templates, and the macros that they call, use only names that exist there."""
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from snoweaver.project.checks.catalog import Library, ProjectCatalog, TemplateMistake
 from snoweaver.project.checks.for_each_rules import for_each_of
 from snoweaver.project.job_files import JobFile
-from snoweaver.project.models import GenericJob, OAuthModel, WebJob
+from snoweaver.project.models import ForEach, GenericJob, OAuthModel, WebJob
 from snoweaver.project.models.templates import NAMES, Template
 from snoweaver.project.report import Report
 from snoweaver.project.shapes import templates_in
 from snoweaver.project.wording import describe, is_template, listing, suggest
 from snoweaver.project.yaml.source import KeyPath, dotted
 from snoweaver.runtime.errors import JobError
-from snoweaver.runtime.templates import BUILTIN_NAMES, Key, Use
+from snoweaver.runtime.templates import BUILTIN_NAMES, Analysis, Key, Use
 from snoweaver.runtime.values import loads
 
 _REQUEST_KEYS = ("endpoint", "params", "headers", "payload")
 # The key that makes each name exist.
-_SOURCE_OF = {"_prehook": "prehook", "_page": "paginate", "_since": "incremental", "_auth": "auth"}
+_SOURCE_OF = {
+    "_prehook": "prehook",
+    "_page": "paginate",
+    "_since": "incremental",
+    "_until": "incremental.window",
+    "_auth": "auth",
+    "_row": "for_each",
+    "_rows": "for_each",
+}
 _AFTER_REPLY = "Use it in `posthook`, `fail_when`, `records` or another key that reads the reply."
 _ONE_LOGIN = "All rows share one login. To give each its own, set a name in `prehook`."
-_PLACES = {
+_WHERE_TO_USE = {
     "_row": _ONE_LOGIN,
     "_rows": _ONE_LOGIN,
     "_item": "Use it in `outcome.ok` or `outcome.error`.",
@@ -41,17 +48,11 @@ _PLACES = {
 }
 
 
-@dataclass(frozen=True)
-class _Reach:
-    """What a template, or a macro that it calls, reads."""
+class _MacroCall(NamedTuple):
+    """How a template gets to a macro: the macro's library, and the template's own first call."""
 
-    names: list[Use]
-    keys: list[Key]
-    calls: list[Use]
-    computed_calls: list[Use]
-    # For a macro: its library, and the template's own call that leads to it.
-    library: Library | None = None
-    entry: Use | None = None
+    library: Library
+    entry: Use
 
 
 class JobTemplates:
@@ -59,8 +60,8 @@ class JobTemplates:
         self._file, self._job, self._catalog, self._report = file, file.job, catalog, report
         listed = [catalog.libraries[n] for n in self._job.macros if n in catalog.libraries]
         self._macros = {macro: library for library in listed for macro in library.macros}
-        self._hooked = catalog.prehook_names(file)
-        # With a list of callables in doubt, an unknown name proves nothing.
+        self._prehook_names = catalog.prehook_names(file)
+        # If `macros`, `functions` or `prehook` has a mistake, an unknown name may be one of theirs.
         self._knows_callables = (
             not file.unsure & {"macros", "functions", "prehook"}
             and len(listed) == len(self._job.macros)
@@ -73,18 +74,14 @@ class JobTemplates:
 
     def check(self) -> list[str]:
         """Report each mistake, and give the procedures that the job may call."""
-        data = self._file.document.data
+        data, problem = self._file.document.data, self._file.document.problem
         for field, template, value in templates_in(type(self._job), data):
             self._check_form(field, template, value)
             for path, source, is_key in _sources(value, field):
                 for line, near, cause, remedy in self._findings(field, template, source):
                     self._knows_request &= field[0] not in _REQUEST_KEYS
                     within = 0 if is_key else line
-                    self._report.error(
-                        self._file.document.problem(
-                            path, cause, remedy, text_line=within, near=near
-                        )
-                    )
+                    self._report.error(problem(path, cause, remedy, text_line=within, near=near))
         if isinstance(self._job, WebJob) and self._knows_request and self._knows_callables:
             self._check_loops(self._job)
         return sorted(self._callees)
@@ -93,31 +90,31 @@ class JobTemplates:
         self, field: KeyPath, template: Template, source: str
     ) -> Iterator[TemplateMistake]:
         yield from self._catalog.check_template(source)
-        for reach in self._reaches(source):
+        for found, call in self._with_macros(source):
             if field[0] in _REQUEST_KEYS:
-                self._request_names.update(use.name for use in reach.names)
+                self._request_names.update(use.name for use in found.names)
             self._callees.update(
-                filter(None, (self._catalog.job_name(c.name) for c in reach.calls))
+                filter(None, (self._catalog.job_name(c.name) for c in found.calls))
             )
-            if reach.computed_calls:
+            if found.computed_calls:
                 self._callees.update(self._catalog.procedures)
             mistakes: list[tuple[Use | Key, tuple[str, str] | None]] = [
-                *((use, self._check_name(use, dotted(field), template)) for use in reach.names),
-                *((key, self._check_key(key)) for key in reach.keys if key.root in template.names),
+                *((use, self._check_name(use, dotted(field), template)) for use in found.names),
+                *((key, self._check_key(key)) for key in found.keys if key.root in template.names),
             ]
             for use, mistake in mistakes:
-                if mistake and reach.library and reach.entry:
-                    place = (
-                        f"Through the macro `{reach.entry.name}` ({reach.library.file}:{use.line})"
-                    )
+                if mistake and call:
+                    library, entry = call
+                    place = f"Through the macro `{entry.name}` ({library.file}:{use.line})"
                     cause = f"{place}: {mistake[0]}"
-                    yield TemplateMistake(reach.entry.line, reach.entry.name, cause, mistake[1])
+                    yield TemplateMistake(entry.line, entry.name, cause, mistake[1])
                 elif mistake:
                     yield TemplateMistake(use.line, use.name, *mistake)
 
-    def _reaches(self, source: str) -> Iterator[_Reach]:
+    def _with_macros(self, source: str) -> Iterator[tuple[Analysis, _MacroCall | None]]:
+        """What a template uses, and then what each macro that it can reach uses."""
         own = self._catalog.analyses[source]
-        yield _Reach(own.names, own.keys, own.calls, own.computed_calls)
+        yield own, None
         seen: set[str] = set()
         waiting = [(use, use.name) for use in own.names]
         while waiting:
@@ -126,31 +123,29 @@ class JobTemplates:
                 continue
             seen.add(macro)
             library = self._macros[macro]
-            if not library.is_sound:
+            if not library.is_valid:
                 self._knows_request = False
                 continue
-            found, inside = library.analysis, (macro, None)
-            reach = _Reach(
-                [use for use in found.names if use.macro in inside],
-                [key for key in found.keys if key.macro in inside],
-                [call for call in found.calls if call.macro in inside],
-                [call for call in found.computed_calls if call.macro in inside],
-                library,
-                entry,
+            whole, inside = library.analysis, (macro, None)
+            found = Analysis(
+                names=[use for use in whole.names if use.macro in inside],
+                keys=[key for key in whole.keys if key.macro in inside],
+                calls=[call for call in whole.calls if call.macro in inside],
+                computed_calls=[call for call in whole.computed_calls if call.macro in inside],
             )
-            waiting += [(entry, use.name) for use in reach.names]
+            waiting += [(entry, use.name) for use in found.names]
             waiting += [(entry, callee) for callee in library.siblings_of(macro)]
-            yield reach
+            yield found, _MacroCall(library, entry)
 
     def _check_name(self, use: Use, field: str, template: Template) -> tuple[str, str] | None:
         name = use.name
         if use.guarded and (use.macro or name not in NAMES):
             return None
         if name in NAMES:
-            return self._check_given_name(name, field, template)
+            return self._check_context_name(name, field, template)
         if template.names == ("_proj",):
             return f"`{name}` is not available in `{field}`.", "Only `_proj` is."
-        if name in self._hooked and "_prehook" in template.names:
+        if name in self._prehook_names and "_prehook" in template.names:
             return None
         if name in self._macros or name in self._job.functions:
             return None
@@ -162,40 +157,34 @@ class JobTemplates:
             )
         if name in BUILTIN_NAMES or not self._knows_callables:
             return None
-        if name in self._hooked:
+        if name in self._prehook_names:
             cause = f"`{name}` comes from the pre-hook, which `{field}` cannot use."
             return cause, "Work it out here, or in a macro."
-        return f"`{name}` is not defined.", self._define(name, template)
+        return f"`{name}` is not defined.", self._remedy_for_undefined(name, template)
 
-    def _check_given_name(
+    def _check_context_name(
         self, name: str, field: str, template: Template
     ) -> tuple[str, str] | None:
         if name not in template.names:
             cause = f"`{name}`, {NAMES[name]}, is not available in `{field}`."
-            return cause, _PLACES.get(name, f"It can use {listing(template.names)}.")
-        if name == "_until" and "incremental" not in self._file.unsure:
-            if getattr(getattr(self._job, "incremental", None), "window", None):
-                return None
-            cause = "`_until` is used, but the job has no `incremental.window`."
-            return cause, "Add one, or remove it."
-        if name in ("_row", "_rows") and "for_each" not in self._file.unsure:
-            if not (each := for_each_of(self._job)):
-                return f"`{name}` is used, but the job has no `for_each`.", "Add one, or remove it."
-            if name != (given := "_rows" if each.batch else "_row"):
-                having = "With" if each.batch else "Without"
-                return f"{having} `for_each.batch`, there is no `{name}`.", f"Use `{given}`."
-        source = _SOURCE_OF.get(name)
-        if source is None or source in self._file.unsure:
+            return cause, _WHERE_TO_USE.get(name, f"It can use {listing(template.names)}.")
+        path = _SOURCE_OF.get(name, "").split(".")
+        if name not in _SOURCE_OF or path[0] in self._file.unsure:
             return None
-        value = getattr(self._job, source, None)
+        value: Any = self._job
+        for key in path:
+            value = getattr(value, key, None)
+        remedy = "Add one, or remove it."
         if name == "_auth" and not isinstance(value, OAuthModel):
-            return "`_auth` exists only when `auth` has an OAuth type.", "Add one, or remove it."
+            return "`_auth` exists only when `auth` has an OAuth type.", remedy
         if not value:
-            return f"`{name}` is used, but the job has no `{source}`.", "Add one, or remove it."
+            return f"`{name}` is used, but the job has no `{_SOURCE_OF[name]}`.", remedy
+        if isinstance(value, ForEach) and name != (given := "_rows" if value.batch else "_row"):
+            having = "With" if value.batch else "Without"
+            return f"{having} `for_each.batch`, there is no `{name}`.", f"Use `{given}`."
         return None
 
-    def _define(self, name: str, template: Template) -> str:
-        """The likeliest way to mend an undefined name."""
+    def _remedy_for_undefined(self, name: str, template: Template) -> str:
         if name in self._job.variables:
             return f"Did you mean `_vars.{name}`?"
         if name in (self._catalog.settings.variable_names or ()):
@@ -211,7 +200,7 @@ class JobTemplates:
             *BUILTIN_NAMES,
             *self._macros,
             *self._job.functions,
-            *self._hooked,
+            *self._prehook_names,
         ]
         return suggest(name, known, "Declare a variable and use `_vars`, or put text in quotes.")
 
@@ -274,16 +263,14 @@ class JobTemplates:
         return field in ("params", "headers")
 
     def _check_loops(self, job: WebJob) -> None:
+        """A request that is sent for each page, row or window must differ each time."""
         problem, used = self._file.document.problem, self._request_names
-        if (
-            job.paginate
-            and job.paginate.type in ("page", "offset", "cursor")
-            and "_page" not in used
-        ):
+        paging = job.paginate and job.paginate.type
+        if paging in ("page", "offset", "cursor") and "_page" not in used:
             cause = "The request never uses `_page`, so every page would be the first."
-            remedy = f'Send it, as in `params: {{{job.paginate.type}: "{{{{ _page }}}}"}}`.'
+            remedy = f'Send it, as in `params: {{{paging}: "{{{{ _page }}}}"}}`.'
             self._report.error(problem(("paginate",), cause, remedy))
-        sends_rows = used & {"_row", "_rows", "_prehook", *self._hooked} or job.filepath
+        sends_rows = used & {"_row", "_rows", "_prehook", *self._prehook_names} or job.filepath
         if job.for_each and not sends_rows:
             cause = "The request never uses the row, so every row would send the same one."
             remedy = "Use `_row` in `endpoint`, `params` or `payload`, or `_rows` with a `batch`."

@@ -1,13 +1,12 @@
 """The rules of `load`."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
-
 from snoweaver.project.checks.job_rules import Rules
 from snoweaver.project.models import Job, Load, WebJob
-from snoweaver.project.models.base import QualifiedName
+from snoweaver.project.models.base import QUALIFIED_NAME
 from snoweaver.project.sql_names import OUR_TABLES
 from snoweaver.project.wording import describe, is_template
 from snoweaver.runtime.column_types import MAX_COLUMNS, TIMES, parse_type
@@ -25,10 +24,9 @@ def table_named(name: str, variables: Mapping[str, Any]) -> str:
     if is_template(name):
         render = Templates(seconds=CHECK_SECONDS).text(name, "table")
         name = render({"_proj": Trusted(dict(variables))})
-    try:
-        return TypeAdapter(QualifiedName).validate_python(name)
-    except ValidationError:
-        raise JobError(f"is not a Snowflake name: {describe(name)}") from None
+    if not re.fullmatch(QUALIFIED_NAME, name.strip()):
+        raise JobError(f"is not a Snowflake name: {describe(name)}")
+    return name.strip()
 
 
 def loads_into(job: Job, table: str, variables: Mapping[str, Any]) -> bool:

@@ -59,8 +59,9 @@ class SshRules(Rules):
         self._check_remote_paths(job)
         down, up = job.operation == "download", job.operation == "upload"
         check_file_keys(self, job, receives=down, sends=up)
-        # A listing, or the paths that were sent, may well be loaded.
-        for key in [] if job.read else self.changed("filter", *["load"] * down):
+        # Only a download needs `read` for `load`. A listing or an upload loads its paths.
+        need_records = ("filter", "load") if down else ("filter",)
+        for key in [] if job.read else self.changed(*need_records):
             remedy = "Add `read` to a download, as in `read: csv`."
             self.refuse(key, f"`{key}` takes records, and this job reads none.", remedy, ["read"])
         if job.operation == "list":
@@ -78,7 +79,7 @@ class SshRules(Rules):
             for key in [key for key, allowed in keys.items() if getattr(job, key) and not allowed]:
                 remedy = 'Add `match`, such as "*.csv", and make both paths folders.'
                 self.refuse(key, f"`{key}` works only with `match`.", remedy, ["match"])
-        if job.operation == "download":
+        if down:
             self.needless(["auto_decompress", "direct_write"], "in a download", [])
         else:
             self.needless(["auto_compress"], "in an upload", [])

@@ -1,4 +1,4 @@
-"""The names under which jobs keep rows, state and files, which outlive a rename."""
+"""The names under which jobs keep rows, state and files. A renamed job keeps its old one."""
 
 from collections.abc import Iterable
 

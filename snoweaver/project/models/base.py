@@ -98,6 +98,11 @@ def to_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
+def one_or_more(item: Any) -> BeforeValidator:
+    """Lets a key that holds a list take one item without brackets."""
+    return BeforeValidator(to_list, json_schema_input_type=list[item] | item)
+
+
 def matching(pattern: str, what: str, remedy: str) -> Callable[[str], str]:
     compiled = re.compile(pattern)
 
@@ -121,7 +126,8 @@ def _scalar(value: Any) -> Any:
     return typed(value)
 
 
-_PART = r'(?:[A-Za-z_][A-Za-z0-9_$]{0,254}|"(?:[^"\x00-\x1f]|""){1,255}")'
+NAME_PART = r'(?:[A-Za-z_][A-Za-z0-9_$]{0,254}|"(?:[^"\x00-\x1f]|""){1,255}")'
+QUALIFIED_NAME = rf"{NAME_PART}(?:\.{NAME_PART}){{0,2}}"
 _NAME_RULE = "Use letters, digits and underscores, and start with a letter"
 
 # Text whose surrounding spaces mean nothing.
@@ -131,20 +137,18 @@ Structure = Annotated[Any, BeforeValidator(typed)]
 Scalar = Annotated[Any, BeforeValidator(_scalar), WithJsonSchema({"type": ["string", "number"]})]
 Number = Annotated[Any, PlainValidator(to_number), WithJsonSchema({"type": "number"})]
 Seconds = Annotated[float, Field(gt=0, le=604_800, allow_inf_nan=False)]
-Names = Annotated[list[Line], BeforeValidator(to_list, json_schema_input_type=list[str] | str)]
+Names = Annotated[list[Line], one_or_more(str)]
 Identifier = Annotated[
     str,
     AfterValidator(
-        matching(_PART, "a Snowflake name", f"""{_NAME_RULE}, or quote it: '"my name"'.""")
+        matching(NAME_PART, "a Snowflake name", f"""{_NAME_RULE}, or quote it: '"my name"'.""")
     ),
 ]
 QualifiedName = Annotated[
     str,
     AfterValidator(
         matching(
-            rf"{_PART}(?:\.{_PART}){{0,2}}",
-            "a Snowflake name",
-            "Write NAME, SCHEMA.NAME or DATABASE.SCHEMA.NAME.",
+            QUALIFIED_NAME, "a Snowflake name", "Write NAME, SCHEMA.NAME or DATABASE.SCHEMA.NAME."
         )
     ),
 ]

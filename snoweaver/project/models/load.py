@@ -52,7 +52,7 @@ class LoadColumn(_Shortened):
     type: Annotated[Line, AfterValidator(column_type)] | None = Field(
         None, description="A SQL type that every value must fit. Default: inferred."
     )
-    value: Annotated[Line | None, templates.LOAD_VALUE] = Field(
+    value: Annotated[Line | None, templates.RECORD_VALUE] = Field(
         None, description="The column's value. Default: the record's field of that name."
     )
     format: Annotated[Line, AfterValidator(_time_format)] | None = Field(
@@ -73,7 +73,7 @@ class Load(_Shortened):
     columns: dict[Line, LoadColumn] = Field(
         {}, description="Columns with a fixed type or a value of their own. The rest are inferred."
     )
-    delete_when: Annotated[Line | None, templates.LOAD_CONDITION] = Field(
+    delete_when: Annotated[Line | None, templates.RECORD_CONDITION] = Field(
         None, description="True for a record that says that its row is gone."
     )
     new_fields: Literal["add", "ignore", "fail"] = Field(

@@ -16,17 +16,19 @@ from snoweaver.project.models.base import (
 
 SecretType = Literal["generic_string", "password", "oauth2"]
 
-ProjectName = Annotated[
-    str,
-    AfterValidator(
-        matching(
-            r"[A-Za-z_][A-Za-z0-9_]{0,199}",
-            "a usable name",
-            "It becomes part of schema and role names: use letters, digits and underscores, "
-            "and start with a letter.",
-        )
-    ),
-]
+_project_name = matching(
+    r"[A-Za-z_][A-Za-z0-9_]{0,199}",
+    "a usable name",
+    "It becomes part of schema and role names: use letters, digits and underscores, "
+    "and start with a letter.",
+)
+_target_name = matching(
+    r"[A-Za-z0-9_][A-Za-z0-9_-]{0,99}",
+    "a usable name",
+    "Use letters, digits, hyphens and underscores.",
+)
+ProjectName = Annotated[str, AfterValidator(_project_name)]
+TargetName = Annotated[str, AfterValidator(_target_name)]
 
 
 class SecretOverride(Model):
@@ -121,16 +123,6 @@ class ProjectSettings(Model):
         None,
         description="An existing external access integration to use instead of the project's own.",
     )
-    targets: dict[
-        Annotated[
-            str,
-            AfterValidator(
-                matching(
-                    r"[A-Za-z0-9_][A-Za-z0-9_-]{0,99}",
-                    "a usable name",
-                    "Use letters, digits, hyphens and underscores.",
-                )
-            ),
-        ],
-        TargetSettings,
-    ] = Field({}, description="Where the project is deployed. `local` always exists.")
+    targets: dict[TargetName, TargetSettings] = Field(
+        {}, description="Where the project is deployed. `local` always exists."
+    )

@@ -14,13 +14,21 @@ from pydantic import (
 )
 
 from snoweaver.project.models import templates
-from snoweaver.project.models.base import Encoding, Line, Model, Names, invalid, spelling, to_list
+from snoweaver.project.models.base import (
+    Encoding,
+    Line,
+    Model,
+    Names,
+    invalid,
+    one_or_more,
+    spelling,
+)
 from snoweaver.project.models.common import NetworkJob
 from snoweaver.project.models.durations import Duration, to_seconds
 from snoweaver.project.models.files import FileKeys
 from snoweaver.project.models.for_each import RowKeys
 from snoweaver.project.packages import SPECIFIER_REMEDY, for_snowflake
-from snoweaver.project.wording import describe
+from snoweaver.project.wording import describe, is_template
 
 # The keys of a login that name a project secret.
 LOGIN_SECRET_KEYS = ("account_secret", "passphrase_secret", "password_secret")
@@ -28,7 +36,7 @@ LOGIN_SECRET_KEYS = ("account_secret", "passphrase_secret", "password_secret")
 
 def _port(value: Any) -> int | str:
     text = str(value).strip()
-    if isinstance(value, str) and ("{{" in text or "{%" in text):
+    if isinstance(value, str) and is_template(text):
         return text
     if text.isdecimal() and len(text) <= 5 and 1 <= int(text) <= 65_535:
         return int(text)
@@ -94,10 +102,9 @@ class SshJob(RowKeys, LoginJob):
         "a value that needs quoting is refused.",
     )
     encoding: Encoding = Field("utf-8", description="The encoding of the command's output.")
-    accept_exit: Annotated[
-        list[Annotated[int, Field(ge=0, le=255)]],
-        BeforeValidator(to_list, json_schema_input_type=list[int] | int),
-    ] = Field([0], min_length=1, description="The exit codes that count as success.")
+    accept_exit: Annotated[list[Annotated[int, Field(ge=0, le=255)]], one_or_more(int)] = Field(
+        [0], min_length=1, description="The exit codes that count as success."
+    )
     concurrency: int = Field(
         8, ge=1, le=256, description="Commands in flight for each handler process."
     )
@@ -185,8 +192,8 @@ class SftpJob(FileKeys, LoginJob):
 
     @field_serializer("min_age")
     def _min_age_or_default(self, given: float | None) -> float:
-        # An upload may only have paused. Taking it away would lose the rest of it, and loading it
-        # would load its first rows twice.
+        # A new file may still be on its way to the server. Moving or deleting it would lose the
+        # rest, and loading it would load its first rows twice.
         is_final = self.after or (self.read and (self.load or self.save_results))
         usual = 60 if self.operation == "download" and is_final else 0
         return usual if given is None else given

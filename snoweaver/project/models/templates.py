@@ -36,7 +36,7 @@ Kind = Literal["text", "url", "shell", "path", "json", "value", "condition"]
 
 @dataclass(frozen=True)
 class Template:
-    """Marks a template. Where `_prehook` is among the names, so is all that the pre-hook sets."""
+    """Marks a key as a template. One that may use `_prehook` also gets the pre-hook's names."""
 
     kind: Kind
     names: tuple[str, ...]
@@ -76,8 +76,6 @@ ITEM_VALUE = Template("value", (*_REPLY, "_item"))
 ITEM_CONDITION = Template("condition", ITEM_VALUE.names)
 
 LOAD_TABLE = Template("text", ("_proj",))
-LOAD_VALUE = Template("value", (*AFTER_PREHOOK, "_record"))
-LOAD_CONDITION = Template("condition", LOAD_VALUE.names)
 
 SSH_PREHOOK = Template("text", (*EVERYWHERE, *_ROWS))
 SSH_ENDPOINT = Template("text", (*EVERYWHERE, *_ROWS))

@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
 
-from snoweaver.project.models.base import Line, Model, Scalar, Structure, invalid, to_list
+from snoweaver.project.models.base import Line, Model, Scalar, Structure, invalid, one_or_more
 from snoweaver.project.models.load import column_type
 from snoweaver.project.wording import describe
 
@@ -57,6 +57,7 @@ def _column_type(text: str) -> str:
 
 ProjectPath = Annotated[Line, AfterValidator(_inside_project)]
 Moment = Annotated[datetime, PlainValidator(_moment, json_schema_input_type=str)]
+_Rows = Annotated[Any, PlainValidator(_rows, json_schema_input_type=int | list[Any])]
 
 
 class CannedReply(Model):
@@ -117,19 +118,13 @@ class Expectation(Model):
 
     nullable: ClassVar[frozenset[str]] = frozenset({"output", "cursor"})
 
-    requests: (
-        Annotated[
-            list[ExpectedRequest],
-            BeforeValidator(
-                to_list, json_schema_input_type=list[ExpectedRequest] | ExpectedRequest
-            ),
-        ]
-        | None
-    ) = Field(None, description="Every request or command, in order.")
+    requests: Annotated[list[ExpectedRequest], one_or_more(ExpectedRequest)] | None = Field(
+        None, description="Every request or command, in order."
+    )
     output: Any = Field(None, description="What the job returns; a table function's OUTPUT values.")
     output_includes: Any = Field(None, description="Like `output`, but objects may have more keys.")
     error: Line | None = Field(None, description="Text that the job's error must hold.")
-    rows: Annotated[Any, PlainValidator(_rows, json_schema_input_type=int | list[Any])] = Field(
+    rows: _Rows = Field(
         None, description="The OUTPUT of each row saved in RESULTS, or the count of rows."
     )
     table: Annotated[
@@ -142,7 +137,7 @@ class Expectation(Model):
     columns: dict[Line, Annotated[Line, AfterValidator(_column_type)] | None] = Field(
         {}, description="The types of some of the table's columns. One that is null must be absent."
     )
-    rejects: Annotated[Any, PlainValidator(_rows, json_schema_input_type=int | list[Any])] = Field(
+    rejects: _Rows = Field(
         None, description="Each record that `bad_values: reject` sets aside, or their count."
     )
     each: dict[Line, Literal["done", "failed", "rejected", "unknown"]] | None = Field(
@@ -171,10 +166,9 @@ class Case(Model):
     for_each: list[dict[Line, Structure]] = Field(
         [], description="The rows that `for_each` reads, in place of its table or query."
     )
-    replies: Annotated[
-        list[CannedReply],
-        BeforeValidator(to_list, json_schema_input_type=list[CannedReply] | CannedReply),
-    ] = Field([], description="A reply for each request or command, in order.")
+    replies: Annotated[list[CannedReply], one_or_more(CannedReply)] = Field(
+        [], description="A reply for each request or command, in order."
+    )
     token: dict[str, Structure] = Field(
         {}, description="More fields for the OAuth token reply, such as `instance_url`."
     )

@@ -54,7 +54,7 @@ def to_variable_type(value: Any, kind: VariableType, scale: int = 12) -> Any:
     if value is None:
         return None
     if kind == "number":
-        return _fitting(to_number(value), scale)
+        return _within_precision(to_number(value), scale)
     if kind == "text" and isinstance(value, str):
         return str(value)
     if (kind, type(value)) in (("object", dict), ("array", list)):
@@ -70,7 +70,7 @@ def to_variable_type(value: Any, kind: VariableType, scale: int = 12) -> Any:
     )
 
 
-def _fitting(number: int | Decimal, scale: int) -> int | Decimal:
+def _within_precision(number: int | Decimal, scale: int) -> int | Decimal:
     whole, _, fraction = f"{Decimal(number):f}".lstrip("-0").partition(".")
     if len(fraction.rstrip("0")) > scale or len(whole) > _PRECISION - scale:
         raise invalid(

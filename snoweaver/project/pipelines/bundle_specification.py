@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from snoweaver.project.models import Target
+from snoweaver.project.models.base import NAME_PART, QUALIFIED_NAME
 from snoweaver.project.wording import describe, listing, suggest
 from snoweaver.project.yaml.scalars import read_unquoted, typed
 
@@ -27,8 +28,6 @@ _ML_KEYS = {
     ),
     "properties": ("result_stage", "enable_metrics"),
 }
-_PART = r'(?:[A-Za-z_][\w$]*|"(?:[^"\x00-\x1f]|"")+")'
-_NAME = re.compile(rf"{_PART}(?:\.{_PART}){{0,2}}", re.ASCII)
 
 Specification = dict[str, Any]
 # The keys that lead to it, its cause and its remedy.
@@ -54,8 +53,8 @@ def shape_mistakes(written: Specification) -> Iterator[Mistake]:
 def complete(
     written: Specification, files: Collection[str], entry_point: str, target: Target
 ) -> Specification:
-    """With all that Snowflake needs and that has a default. `target` has the task's warehouse."""
-    options, properties = (_given(written.get(key)) for key in _MAPPINGS[:2])
+    """Fills in the defaults of the keys that Snowflake needs. `target` has the task's warehouse."""
+    options, properties = _given(written.get("compute_options")), _given(written.get("properties"))
     kind = str(written.get("type") or "custom").strip().lower()
     needs_pool = kind == "ml" or is_notebook(entry_point) or "compute_pool" in options
     compute = written.get("compute_type") or ("compute_pool" if needs_pool else "warehouse")
@@ -74,7 +73,7 @@ def complete(
         properties.setdefault("requirements_file", _REQUIREMENTS)
     if _REQUIREMENTS in files and kind == "ml" and not written.get("external_access_integrations"):
         specification.setdefault("artifact_repositories", [_PYPI])
-    if stage := re.fullmatch(rf"@?({_PART})", str(properties.get("result_stage", ""))):
+    if stage := re.fullmatch(rf"@?({NAME_PART})", str(properties.get("result_stage", ""))):
         properties["result_stage"] = f"@{target.database}.{target.schema_name}.{stage[1]}"
     for key in options.keys() & {"runtime_version", "language_version"}:
         # As text, since YAML would read 3.10 as 3.1.
@@ -99,11 +98,8 @@ def mistakes(given: Specification, files: Collection[str], entry_point: str) -> 
     }
     for key, known in choices.items():
         if given[key] not in known:
-            yield (
-                (key,),
-                f"`{key}` cannot be {describe(given[key])}.",
-                f"Use {listing(known, 'or')}.",
-            )
+            cause = f"`{key}` cannot be {describe(given[key])}."
+            yield (key,), cause, f"Use {listing(known, 'or')}."
             return
     options, properties = given.get("compute_options", {}), given.get("properties", {})
     for key in ("compute_pool", "query_warehouse"):
@@ -188,7 +184,7 @@ def _given(mapping: Specification | None) -> Specification:
 
 
 def _is_name(value: Any) -> bool:
-    return isinstance(value, str) and bool(_NAME.fullmatch(value))
+    return isinstance(value, str) and bool(re.fullmatch(QUALIFIED_NAME, value))
 
 
 def _is_list_of_mappings(value: Any) -> bool:

@@ -3,14 +3,12 @@
 from collections import Counter
 from graphlib import CycleError, TopologicalSorter
 
-from snoweaver.project.pipelines.models import PipelineSettings
+from snoweaver.project.pipelines.models import HANDLERS, PipelineSettings
 from snoweaver.project.pipelines.pipeline_file import PipelineFile
 from snoweaver.project.wording import describe, suggest
 
 MAX_TASKS = 1000
 MAX_LINKS = 100
-# These name the finalizer and its bundles.
-_RESERVED = ("finally", "on_failure")
 # Each "Did you mean" compares every name, so only a file's first mistakes get one.
 _MAX_SUGGESTIONS = 20
 
@@ -27,6 +25,7 @@ class Graph:
         }
         self._check_links()
         self.order = self._sorted()
+        # Each task's ancestors are a bit mask, which stays cheap in a graph of 1,000 tasks.
         self._bits = {name: 1 << index for index, name in enumerate(self.parents)}
         self._ancestors: dict[str, int] = {}
         for name in self.order:
@@ -49,7 +48,8 @@ class Graph:
 
     def _add(self, name: str) -> None:
         path = ("tasks", name)
-        if name.lower() in _RESERVED:
+        # The finalizer and its bundles take the handlers' names.
+        if name.lower() in HANDLERS:
             remedy = f"Rename it, or move `{name.lower()}` out of `tasks`, to the top of the file."
             self._file.error(path, f"A task cannot be named `{name}`.", remedy)
         elif other := self.find(name):
@@ -98,7 +98,7 @@ class Graph:
 
 
 def fits_one_graph(settings: PipelineSettings, file: PipelineFile) -> bool:
-    added = ["its root"] + ["its finalizer"] * bool(settings.on_failure or settings.always)
+    added = ["its root"] + ["its finalizer"] * bool(settings.handlers)
     count = len(settings.tasks) + len(added)
     if count > MAX_TASKS:
         cause = (

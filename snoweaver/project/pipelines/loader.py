@@ -2,7 +2,6 @@
 
 import re
 from datetime import UTC, datetime
-from pathlib import Path
 
 from snoweaver.errors import Problem
 from snoweaver.project.files import YAML_SUFFIXES, Files
@@ -18,21 +17,20 @@ from snoweaver.project.pipelines.models import (
 from snoweaver.project.pipelines.pipeline import Pipeline, Task
 from snoweaver.project.pipelines.pipeline_file import PipelineFile, ProjectParts
 from snoweaver.project.pipelines.saved_rows import check_saved_rows
-from snoweaver.project.pipelines.settings import Key, read_settings
+from snoweaver.project.pipelines.settings import read_settings
 from snoweaver.project.pipelines.sql_reader import SqlReader
-from snoweaver.project.pipelines.streams import check_streams
+from snoweaver.project.pipelines.streams import check_streams, claim_streams
 from snoweaver.project.pipelines.work import Work
 from snoweaver.project.report import Report
-from snoweaver.project.sql_names import OUR_TABLES
-from snoweaver.project.wording import describe, listing, suggest
-from snoweaver.project.yaml.source import dotted
+from snoweaver.project.wording import describe, find_name, listing, suggest
+from snoweaver.project.yaml.source import KeyPath, dotted
 from snoweaver.schedule import Cron, Schedule, parse_schedule
 
 
 def load_pipelines(
     project: ProjectParts, files: Files, report: Report
-) -> tuple[dict[str, Pipeline], dict[str, Path]]:
-    """The sound pipelines, and the path of every pipeline's file."""
+) -> tuple[dict[str, Pipeline], dict[str, str]]:
+    """The pipelines without errors, and the path of every pipeline's file."""
     found = files.named("pipelines", YAML_SUFFIXES, report)
     pipelines = {}
     stream_files: dict[str, str] = {}
@@ -47,28 +45,28 @@ def load_pipelines(
         settings, damaged = read_settings(file)
         if settings is None or not fits_one_graph(settings, file):
             continue
-        _claim_streams(settings, file, stream_files)
+        claim_streams(settings, file, stream_files)
         pipeline = _resolve(settings, damaged, file)
         if pipeline and len(report.problems) == problems_before:
             check_streams(pipeline, file)
             check_saved_rows(pipeline, file)
             pipelines[name] = pipeline
-    return pipelines, {name: files.root / path for name, path in found.items()}
+    return pipelines, found
 
 
-def _resolve(settings: PipelineSettings, damaged: set[Key], file: PipelineFile) -> Pipeline | None:
+def _resolve(
+    settings: PipelineSettings, damaged: set[KeyPath], file: PipelineFile
+) -> Pipeline | None:
     """None if some task cannot be read, as when it calls a broken job."""
     graph = Graph(settings, file)
     sql = SqlReader(file, settings, graph)
-    actions: dict[Key, TaskAction | None] = {
+    actions: dict[KeyPath, TaskAction] = {
         **{("tasks", name): task for name, task in settings.tasks.items()},
-        ("on_failure",): settings.on_failure,
-        ("finally",): settings.always,
+        **{(key,): action for key, action in settings.handlers.items()},
     }
     works = {
         path: None if path in damaged else _read_work(sql, path, action)
         for path, action in actions.items()
-        if action
     }
     conditions = {
         name: sql.condition(("tasks", name, "when"), task.when)
@@ -99,7 +97,7 @@ def _resolve(settings: PipelineSettings, damaged: set[Key], file: PipelineFile) 
     return pipeline if all(works.values()) else None
 
 
-def _read_work(sql: SqlReader, path: Key, action: TaskAction) -> Work | None:
+def _read_work(sql: SqlReader, path: KeyPath, action: TaskAction) -> Work | None:
     given = kinds_in(action)
     if len(given) != 1:
         state = f"has {listing(given)}" if given else "has nothing to do"
@@ -136,7 +134,7 @@ def _check_task(name: str, task: TaskSettings, file: PipelineFile) -> None:
     if "targets" in task.model_fields_set and not task.targets:
         file.error((*path, "targets"), "`targets` is empty.", "Name a target, or remove it.")
     for index, target in enumerate(task.targets):
-        if target.lower() not in map(str.lower, known):
+        if not find_name(target, known):
             remedy = suggest(target, known, f"snoweaver.yml has {listing(known)}.")
             file.error((*path, "targets", index), f"There is no target {describe(target)}.", remedy)
 
@@ -157,7 +155,7 @@ def _check_dbt_compute(
 
 
 def _check_settings(settings: PipelineSettings, file: PipelineFile) -> None:
-    owners: dict[Key, PipelineSettings | TaskSettings] = {(): settings}
+    owners: dict[KeyPath, PipelineSettings | TaskSettings] = {(): settings}
     owners |= {("tasks", name): task for name, task in settings.tasks.items()}
     for path, owner in owners.items():
         if owner.warehouse and owner.serverless:
@@ -178,18 +176,3 @@ def _check_handlers(
     if settings.always and any(statement.split_at_return() for statement in statements):
         cause = "A RETURN in `on_failure` would end the task before `finally` runs."
         file.error(("on_failure",), cause, "Remove it.")
-
-
-def _claim_streams(settings: PipelineSettings, file: PipelineFile, taken: dict[str, str]) -> None:
-    for name, stream in settings.streams.items():
-        if stream.table.upper() == "JOB_RUNS":
-            cause = "JOB_RUNS is a view, and a stream here watches a table."
-            file.error(("streams", name, "table"), cause, "Watch JOB_RUN_EVENTS, which it reads.")
-        if name.upper() in OUR_TABLES:
-            cause = f"A stream cannot be named `{name}`, like one of the project's tables."
-            file.error(("streams", name), cause, f"Call it new_{name}, say.")
-        elif other := taken.get(name.lower()):
-            cause = f"The stream `{name}` is declared in {other} too."
-            remedy = "Rename one: a row that one reader consumes is gone for the other."
-            file.error(("streams", name), cause, remedy)
-        taken[name.lower()] = file.document.file

@@ -3,7 +3,7 @@
 from datetime import timedelta
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator
+from pydantic import AfterValidator, Field, field_validator
 
 from snoweaver.project.models.base import (
     Identifier,
@@ -15,14 +15,15 @@ from snoweaver.project.models.base import (
     Structure,
     invalid,
     matching,
+    one_or_more,
     spelling,
-    to_list,
 )
 from snoweaver.schedule import parse_interval, parse_zone
 
 # Snowflake stores names of up to 255 characters, and a task's holds its pipeline's too.
 NAME_PATTERN = r"[A-Za-z][A-Za-z0-9_]{0,119}"
 NAME_RULE = "Use up to 120 letters, digits and underscores, and start with a letter."
+HANDLERS = ("on_failure", "finally")
 
 
 def _completion_time(text: str) -> str:
@@ -50,7 +51,6 @@ _AIRFLOW_RULES = {"one_failed": "any_failed", "one_success": "any_succeeded"}
 TaskName = Annotated[str, AfterValidator(matching(NAME_PATTERN, "a usable name", NAME_RULE))]
 Size = Literal["XSMALL", "SMALL", "MEDIUM", "LARGE", "XLARGE", "XXLARGE"]
 Timeout = Annotated[int, Field(ge=1, le=604_800)]
-Arguments = Annotated[list[str], BeforeValidator(to_list, json_schema_input_type=list[str] | str)]
 
 
 class TaskAction(Model):
@@ -68,7 +68,7 @@ class TaskAction(Model):
         description="A .py or .ipynb file, or file.py:function, by its path from the project's "
         "root. Its folder is deployed as a Code Bundle.",
     )
-    arguments: Arguments = Field(
+    arguments: Annotated[list[str], one_or_more(str)] = Field(
         [], description="Command-line arguments. They may use `config` and `output_of`."
     )
     bundle: dict[str, Structure] | None = Field(
@@ -187,6 +187,12 @@ class PipelineSettings(_Compute):
         description="The specification of the Code Bundles of `run` tasks: "
         "what code_bundle.yml holds under `bundle`. `type: ml` makes an ML Job.",
     )
+
+    @property
+    def handlers(self) -> dict[str, TaskAction]:
+        """Those that are given, by their keys."""
+        actions = {"on_failure": self.on_failure, "finally": self.always}
+        return {key: action for key, action in actions.items() if action}
 
     def compute_for(self, task: TaskSettings | None) -> _Compute:
         return task if task and (task.warehouse or task.serverless) else self

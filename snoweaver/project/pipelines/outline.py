@@ -1,4 +1,4 @@
-"""A pipeline in a few words a task, for drawing."""
+"""A short summary of a pipeline and each of its tasks, for drawing its graph."""
 
 import textwrap
 from dataclasses import dataclass, field
@@ -19,8 +19,9 @@ class Step:
     subject: str
     after: list[str]
     when: str | None = None
-    # None for the default, and no targets for all of them.
+    # None for `all_succeeded`.
     run_if: str | None = None
+    # Empty if it runs on every target.
     targets: list[str] = field(default_factory=list)
 
 
@@ -36,12 +37,11 @@ class Outline:
 
 def outline(name: str, pipeline: Pipeline) -> Outline:
     settings = pipeline.settings
-    handlers = {"on_failure": settings.on_failure, "finally": settings.always}
     return Outline(
         name,
         describe_start(pipeline.schedule, settings.when, pipeline.is_triggered),
         [_step(key, task) for key, task in pipeline.tasks.items()],
-        [Step(key, *_summary(action), []) for key, action in handlers.items() if action],
+        [Step(key, *_summary(action), []) for key, action in settings.handlers.items()],
     )
 
 
@@ -61,6 +61,6 @@ def _step(name: str, task: Task) -> Step:
 def _summary(action: TaskAction) -> tuple[str, str]:
     [kind] = kinds_in(action)
     text = getattr(action, kind)
-    return kind, textwrap.shorten(
-        text, _SHOWN_CHARACTERS, placeholder=" ..."
-    ) if action.sql else text
+    if action.sql:
+        text = textwrap.shorten(text, _SHOWN_CHARACTERS, placeholder=" ...")
+    return kind, text

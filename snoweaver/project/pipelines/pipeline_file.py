@@ -20,7 +20,7 @@ class ProjectParts(NamedTuple):
     target_names: list[str]
     variables: dict[str, Any]
     jobs: dict[str, Job]
-    job_files: dict[str, Path]
+    job_files: dict[str, str]
 
 
 @dataclass

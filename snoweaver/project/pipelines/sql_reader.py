@@ -8,7 +8,7 @@ from typing import Any
 
 from snoweaver.errors import Problem
 from snoweaver.project.pipelines.graph import Graph
-from snoweaver.project.pipelines.models import PipelineSettings
+from snoweaver.project.pipelines.models import HANDLERS, PipelineSettings
 from snoweaver.project.pipelines.pipeline_file import PipelineFile
 from snoweaver.project.pipelines.sql_templates import has_lookup, read_sql, read_text
 from snoweaver.project.pipelines.sql_text import UNKNOWN, Lookup, Sql, SqlMistake
@@ -19,7 +19,7 @@ from snoweaver.project.yaml.source import KeyPath, dotted
 _CONFIG_PATH = re.compile(r"[A-Za-z_]\w*(?:\.[A-Za-z_]\w*|\[\d+\])*", re.ASCII)
 _KEYWORDS = RESERVED_WORDS | {"CASE", "WHEN", "ESCAPE", "LIMIT", "OFFSET", "COLLATE"}
 _VALUE_WORDS = ("TRUE", "FALSE", "LOCALTIME", "LOCALTIMESTAMP")
-_IN_CONDITIONS = re.compile(
+_ALLOWED_IN_WHEN = re.compile(
     r"SYSTEM\$(STREAM_HAS_DATA|GET_PREDECESSOR_RETURN_VALUE)|AND|OR|NOT|IN|BETWEEN|(TRY_)?CAST"
     r"|NUMBER|NUMERIC|DECIMAL|VARCHAR|TO_(NUMBER|NUMERIC|DECIMAL|DOUBLE|BOOLEAN|VARCHAR|CHAR)"
 )
@@ -31,7 +31,7 @@ Parse = Callable[[str, dict[str, Any]], list[Sql]]
 
 
 class SqlReader:
-    """A key's path tells whose SQL it holds: a task's, a handler's or the pipeline's."""
+    """Each method takes the key's path, which says what the SQL there may refer to."""
 
     def __init__(self, file: PipelineFile, settings: PipelineSettings, graph: Graph) -> None:
         self.file, self.settings, self._graph = file, settings, graph
@@ -74,7 +74,8 @@ class SqlReader:
         condition = self.expression(path, text) if text else None
         if condition is None:
             return None
-        refused = [f"{name}()" for name in condition.called_functions() if _is_refused(name)]
+        functions = condition.called_functions()
+        refused = [f"{name}()" for name in functions if not _ALLOWED_IN_WHEN.fullmatch(name)]
         refused += ["a query"] * ("SELECT" in condition.tokens)
         refused += ["config()" for lookup in condition.lookups if lookup.function == "config"]
         if called := [name for name in _STATE_FUNCTIONS if name in condition.tokens]:
@@ -110,7 +111,7 @@ class SqlReader:
             return self._config_fault(lookup.key)
         if lookup.function == "output_of":
             return self._output_fault(lookup.key, path)
-        if path[0] not in ("on_failure", "finally"):
+        if path[0] not in HANDLERS:
             return "error() is known only in `on_failure` and `finally`.", "Move this there."
         return None
 
@@ -163,7 +164,3 @@ def _mixes_in_words(expression: Sql) -> bool:
 
 def _is_plain(token: str) -> bool:
     return token.isalpha() and token not in _KEYWORDS and token not in _VALUE_WORDS
-
-
-def _is_refused(function: str) -> bool:
-    return not _IN_CONDITIONS.fullmatch(function)

@@ -1,6 +1,6 @@
-"""Splits users' SQL into statements, and keeps apart from it the values that templates wrote.
+"""Splits users' SQL into statements. The values that templates printed stay apart from the text.
 
-It reads only quotes, comments, brackets and words. The grammar is the target's business.
+It reads only quotes, comments, brackets and words, and leaves the grammar to the target.
 """
 
 import re
@@ -17,8 +17,9 @@ UNKNOWN = "?"
 _TOKEN = lexer(slot=r"\0\d+\0")
 _SLOT = re.compile(r"\0(\d+)\0")
 _TRANSACTION_WORDS = ("TRANSACTION", "WORK", "NAME")
-# A statement of a block may follow one of these. Within the others, RETURN is only a name.
+# In a block, a statement can start after one of these words.
 _OPENERS = ("BEGIN", "THEN", "ELSE", "DO", "LOOP", "REPEAT")
+# Inside one of these statements, RETURN is only a name.
 _OTHER_STATEMENTS = ("SELECT", "INSERT", "UPDATE", "DELETE", "MERGE", "CREATE", "LET")
 
 

@@ -51,7 +51,7 @@ class Work(ABC):
 
     @abstractmethod
     def why_no_output(self) -> tuple[str, str] | None:
-        """A reason that follows the task's name in a sentence, and a remedy."""
+        """If it has no output: a cause, worded to follow the task's name, and a remedy."""
 
 
 @dataclass(frozen=True)

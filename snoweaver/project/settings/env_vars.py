@@ -6,13 +6,10 @@ from typing import Any
 from snoweaver.project.report import Report
 from snoweaver.project.settings.environment import SECRET_PREFIX, env_file
 from snoweaver.project.wording import is_template
-from snoweaver.project.yaml.scalars import Unquoted
-from snoweaver.project.yaml.source import Document, dotted
+from snoweaver.project.yaml.scalars import as_written
+from snoweaver.project.yaml.source import Document, KeyPath, dotted
 from snoweaver.runtime.errors import JobError
 from snoweaver.runtime.templates import CHECK_SECONDS, Templates
-from snoweaver.runtime.values import to_text
-
-Key = tuple[str | int, ...]
 
 _NO_DEFAULT: Any = object()
 
@@ -22,32 +19,26 @@ class _Unavailable(Exception):
 
 
 class EnvVars:
-    """Renders for one target. Keys that it has no use for are checked, and then left empty."""
+    """Renders for one target. A key that this target does not need is checked, but left empty."""
 
     def __init__(
         self,
         document: Document,
         target: str,
         environment: Mapping[str, str],
-        is_needed: Callable[[Key], bool],
+        is_needed: Callable[[KeyPath], bool],
         report: Report,
     ) -> None:
         self._document, self._target, self._environment = document, target, environment
         self._is_needed, self._report = is_needed, report
         self._templates = Templates(seconds=CHECK_SECONDS)
         # The keys whose values are not known.
-        self.unfilled: list[Key] = []
+        self.unfilled: list[KeyPath] = []
 
-    def fill(self, value: Any, path: Key = ()) -> Any:
-        if isinstance(value, dict):
-            return {key: self.fill(item, (*path, key)) for key, item in value.items()}
-        if isinstance(value, list):
-            return [self.fill(item, (*path, index)) for index, item in enumerate(value)]
-        if isinstance(value, str) and is_template(value) and path != ("description",):
-            return self._render(value, path)
-        return value
-
-    def _render(self, source: str, path: Key) -> Any:
+    def fill(self, text: str, path: KeyPath) -> Any:
+        if not is_template(text) or path == ("description",):
+            return text
+        # Holds the variable's name while `env_var` runs, so that a failure can name it.
         asked: list[str] = []
 
         def env_var(name: str, default: Any = _NO_DEFAULT) -> Any:
@@ -60,15 +51,13 @@ class EnvVars:
             return value
 
         try:
-            value = self._templates.value(source, dotted(path))({"env_var": env_var})
+            return as_written(self._templates.value(text, dotted(path))({"env_var": env_var}))
         except (JobError, _Unavailable) as error:
             self.unfilled.append(path)
             self._explain(path, asked[-1] if asked else None, error)
             return None
-        # A number or a boolean goes back to its spelling, in case its key holds text.
-        return value if isinstance(value, str | dict | list | None) else Unquoted(to_text(value))
 
-    def _explain(self, path: Key, variable: str | None, error: Exception) -> None:
+    def _explain(self, path: KeyPath, variable: str | None, error: Exception) -> None:
         if variable is None:
             cause = f"`{dotted(path)}` cannot be rendered: {getattr(error, 'cause', error)}"
             remedy = "Templates in this file can call `env_var(NAME, default)` and use filters."

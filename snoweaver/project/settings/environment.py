@@ -1,4 +1,4 @@
-"""A target's environment: its .env file, under the process's own variables."""
+"""A target's environment: its .env file, which the process's own variables override."""
 
 import io
 import os

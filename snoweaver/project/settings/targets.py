@@ -8,18 +8,19 @@ from snoweaver.errors import Problem, UsageError
 from snoweaver.project.files import Files
 from snoweaver.project.models import ProjectSettings, Secret, Target, TargetSettings
 from snoweaver.project.report import Report
-from snoweaver.project.settings.env_vars import EnvVars, Key
+from snoweaver.project.settings.env_vars import EnvVars
 from snoweaver.project.settings.environment import read_environment, secret_variables
 from snoweaver.project.shapes import keys_of
 from snoweaver.project.sql_names import RESERVED_WORDS
 from snoweaver.project.validation import validate
-from snoweaver.project.wording import closest, describe, listing, suggest
+from snoweaver.project.wording import closest, describe, find_name, listing, suggest
 from snoweaver.project.yaml.scalars import typed
-from snoweaver.project.yaml.source import Document, dotted
+from snoweaver.project.yaml.source import Document, KeyPath, dotted
+from snoweaver.project.yaml.values import map_texts, mapping_at
 
 LOCAL = "local"
 LOCAL_DATABASE = "SNOWEAVER"
-# A variable that awaits its value. Null would not do, as a request can carry that.
+# Marks a variable that has no value yet. Null cannot, because a request may send null.
 UNSET = "<unset>"
 
 
@@ -54,15 +55,15 @@ def read_settings(files: Files, target: str, report: Report) -> Settings:
     if document is None:
         return Settings()
 
-    written = _mapping(document.data, "targets")
+    written = mapping_at(document.data, "targets")
     names = list(dict.fromkeys([LOCAL, *map(_target_name, written)]))
-    chosen = next((name for name in names if name.lower() == target.strip().lower()), None)
+    chosen = find_name(target.strip(), names)
     key = next((key for key in written if _target_name(key) == chosen), LOCAL)
     environment = read_environment(files, chosen or LOCAL, report)
     env_vars = EnvVars(
         document, chosen or LOCAL, environment, lambda at: _is_needed(document, key, at), report
     )
-    data = env_vars.fill(document.data)
+    data = map_texts(document.data, env_vars.fill)
     model = _validate(document, data, env_vars.unfilled, report)
     if chosen is None and model:
         remedy = suggest(target, names, f"The project has {listing(names)}.")
@@ -87,17 +88,11 @@ def _target_name(key: str) -> str:
     return LOCAL if key.lower() == LOCAL else key
 
 
-def _mapping(data: Any, *path: str) -> dict[str, Any]:
-    for key in path:
-        data = data.get(key) if isinstance(data, dict) else None
-    return data if isinstance(data, dict) else {}
-
-
-def _is_needed(document: Document, target: str, path: Key) -> bool:
+def _is_needed(document: Document, target: str, path: KeyPath) -> bool:
     if path[:1] == ("targets",):
         return path[1:2] == (target,)
     if path[:1] == ("variables",) and len(path) > 1:
-        return path[1] not in _mapping(document.data, "targets", target, "variables")
+        return path[1] not in mapping_at(document.data, "targets", target, "variables")
     names_account_object = path == ("integration",) or (
         path[:1] == ("secrets",) and path[-1] in ("object", "auth_integration")
     )
@@ -107,19 +102,20 @@ def _is_needed(document: Document, target: str, path: Key) -> bool:
 
 
 def _validate(
-    document: Document, data: Any, unfilled: list[Key], report: Report
+    document: Document, data: Any, unfilled: list[KeyPath], report: Report
 ) -> ProjectSettings | None:
     own = Report()
-    model = validate(ProjectSettings, document, own, data)
+    model, _ = validate(ProjectSettings, document, data, own)
+    # A key that `env_var` left empty is reported already, or belongs to another target.
     excused = {f"`{dotted(path)}` is empty." for path in unfilled}
     report.problems += [problem for problem in own.problems if problem.cause not in excused]
     return model
 
 
-def _known_variables(data: Any, target: str, unfilled: list[Key]) -> dict[str, Any]:
+def _known_variables(data: Any, target: str, unfilled: list[KeyPath]) -> dict[str, Any]:
     values: dict[str, Any] = {}
     for section in (("variables",), ("targets", target, "variables")):
-        for name, value in _mapping(data, *section).items():
+        for name, value in mapping_at(data, *section).items():
             values[name] = typed(value)
             if value == UNSET or any(at[: len(section) + 1] == (*section, name) for at in unfilled):
                 del values[name]
@@ -130,7 +126,7 @@ def _warn_of_unset(document: Document, data: Any, target: str, report: Report) -
     written = {
         name: (section, value)
         for section in (("variables",), ("targets", target, "variables"))
-        for name, value in _mapping(data, *section).items()
+        for name, value in mapping_at(data, *section).items()
     }
     for name, (section, value) in written.items():
         if value == UNSET:
@@ -145,14 +141,14 @@ def _note_declared_names(settings: Settings, data: dict[str, Any], target: str) 
         )
         if misspelt or not isinstance(data.get(section), dict | None):
             return None
-        return {*_mapping(data, section), *_mapping(data, "targets", target, section)}
+        return {*mapping_at(data, section), *mapping_at(data, "targets", target, section)}
 
     settings.variable_names, settings.secret_names = declared("variables"), declared("secrets")
 
 
 def _check_targets(document: Document, report: Report) -> None:
-    targets = _mapping(document.data, "targets")
-    _refuse_twins(document, ("targets",), targets, report)
+    targets = mapping_at(document.data, "targets")
+    _refuse_case_clashes(document, ("targets",), targets, report)
     every = list(targets) if LOCAL in map(_target_name, targets) else [LOCAL, *targets]
     for name, target in targets.items():
         at = ("targets", name)
@@ -169,9 +165,9 @@ def _check_targets(document: Document, report: Report) -> None:
             cause = "`local` is the embedded engine, so it takes no `connection`."
             report.error(document.problem((*at, "connection"), cause, "Rename this target."))
         for section in ("variables", "secrets"):
-            declared = _mapping(document.data, section)
-            for key in _mapping(target, section):
-                on_all = all(key in _mapping(targets, other, section) for other in every)
+            declared = mapping_at(document.data, section)
+            for key in mapping_at(target, section):
+                on_all = all(key in mapping_at(targets, other, section) for other in every)
                 if key not in declared and not (on_all and section == "variables"):
                     cause = f"The target `{name}` overrides `{key}`, which is not declared."
                     remedy = suggest(key, declared, f"Add it to the project's own `{section}` too.")
@@ -206,7 +202,7 @@ def _resolve_secrets(model: ProjectSettings, key: str) -> dict[str, Secret]:
 
 
 def _check_names(document: Document, model: ProjectSettings, report: Report) -> None:
-    _refuse_twins(document, ("secrets",), model.secrets, report)
+    _refuse_case_clashes(document, ("secrets",), model.secrets, report)
     owners: dict[str, str] = {}
     for name, secret in model.secrets.items():
         for variable in secret_variables(name, secret):
@@ -222,7 +218,9 @@ def _check_names(document: Document, model: ProjectSettings, report: Report) -> 
                 report.error(document.problem((*at, "auth_integration"), cause, "Remove it."))
 
 
-def _refuse_twins(document: Document, at: Key, names: Iterable[str], report: Report) -> None:
+def _refuse_case_clashes(
+    document: Document, at: KeyPath, names: Iterable[str], report: Report
+) -> None:
     seen: dict[str, str] = {}
     for name in names:
         if seen.setdefault(name.lower(), name) != name:

@@ -1,13 +1,13 @@
 """Changes values in YAML text by splicing it, so that all else stays exactly as it was typed."""
 
 import re
+from contextlib import suppress
 from typing import Any
 
 from snoweaver.errors import ProjectError, UsageError
-from snoweaver.project.report import Report
 from snoweaver.project.wording import describe
 from snoweaver.project.yaml.scalars import read_unquoted, typed
-from snoweaver.project.yaml.source import Document, KeyPath, Node, dotted, read_yaml
+from snoweaver.project.yaml.source import KeyPath, Node, dotted, parse_yaml
 from snoweaver.project.yaml.writer import block, entry_lines, flow, indented
 
 Key = str | KeyPath
@@ -18,10 +18,8 @@ _DASH = re.compile(r"(?:\s|#.*|&\S+)*+-")
 def parse_value(text: str) -> Any:
     """A value as typed on a command line. Only `[...]` and `{key: ...}` are read as YAML."""
     if re.match(r"\s*(\[|\{(?![{%#]))", text):
-        report = Report()
-        document = read_yaml("value", text, report)
-        if document and not report.problems:
-            return document.data
+        with suppress(ProjectError):
+            return parse_yaml("value", text).data
         return text
     return read_unquoted(text) if text else text
 
@@ -69,16 +67,11 @@ class _Editor:
     """Reads the text again after each splice, so positions are never stale."""
 
     def __init__(self, file: str, text: str) -> None:
-        report = Report()
-        document = read_yaml(file, text, report)
-        if document is None or report.problems:
-            raise ProjectError(report.problems)
-        self.document: Document = document
-        self.file, self.text = file, text
+        self.file, self.text, self.document = file, text, parse_yaml(file, text)
         first_indent = re.search(r"^\w[^\n]*:[ ]*(?:#.*)?\n(?: *(?:#.*)?\n)*( +)\w", text, re.M)
         self._step = max(len(first_indent[1]), 2) if first_indent else 2
 
-    def resolve(self, key: Key) -> tuple[str | int, ...]:
+    def resolve(self, key: Key) -> KeyPath:
         """A dotted key as a path. A number picks a list's item, and a key may itself hold dots."""
         parts = [str(part) for part in (key.split(".") if key and isinstance(key, str) else key)]
         path: list[str | int] = []
@@ -110,7 +103,9 @@ class _Editor:
 
     def set(self, path: KeyPath, value: Any) -> None:
         nodes = self.document.trail(path)
-        if len(nodes) > len(path) and _same(nodes[-1].value, value) and not self._is_ordered(path):
+        # Only the order of `variables` has a meaning. Other keys stay where they are.
+        may_reorder = path in ((), ("variables",))
+        if len(nodes) > len(path) and _same(nodes[-1].value, value) and not may_reorder:
             return
         own = self._own_nodes(path)
         node, at, rest = own[-1], path[: len(own) - 1], path[len(own) - 1 :]
@@ -151,13 +146,8 @@ class _Editor:
         else:
             self._splice(path, list(entries.values())[index - 1][1], end, "")
 
-    def _is_ordered(self, path: KeyPath) -> bool:
-        """Only the order of `variables` has a meaning. Other keys stay where they are."""
-        return tuple(path) in ((), ("variables",))
-
     def _own_nodes(self, path: KeyPath) -> list[Node]:
-        """The nodes down to `path`, stopping at an alias or a merge, whose text other keys
-        share."""
+        """The nodes down to `path`. They stop at an alias or a merge, since its text is shared."""
         nodes = self.document.trail(path)
         for index, node in enumerate(nodes[:-1]):
             merged = isinstance(node.value, dict) and path[index] not in node.keys
@@ -171,7 +161,7 @@ class _Editor:
         for key in old:
             if key not in new:
                 self.unset((*path, key))
-        if tuple(path) == ("variables",):
+        if path == ("variables",):
             self._reorder(path, new)
 
     def _update_list(self, path: KeyPath, old: list[Any], new: list[Any]) -> None:
@@ -220,7 +210,8 @@ class _Editor:
         if not path:
             whole = "".join(f"{line}\n" for line in block(value, self._step)[1])
             if node.value is None:
-                self._splice(path, len(self.text), len(self.text), "\n"[: self._lacks_end] + whole)
+                gap = "\n" if self.text and not self.text.endswith("\n") else ""
+                self._splice(path, len(self.text), len(self.text), gap + whole)
             else:
                 self._splice(path, node.start, self._line_end(self._end(node)) + 1, whole)
             return
@@ -253,7 +244,7 @@ class _Editor:
         self._splice(path, after, self._line_end(max(after, end)), "\n".join([first, *lines]))
 
     def _comment(self, after: int, end: int, node: Node) -> str:
-        """The comment on an entry's first line, which outlives the entry's value."""
+        """The comment on an entry's first line, which stays when its value is replaced."""
         rest = self.text[after : self._line_end(after)]
         if node.style not in ("block", "|", ">") and node.start <= self._line_end(after):
             rest = self.text[max(after, end) : self._line_end(max(after, end))]
@@ -287,7 +278,7 @@ class _Editor:
         return key.start - 2 * self.text.endswith("? ", 0, key.start)
 
     def _end(self, node: Node) -> int:
-        # A block of text owns the blank lines after it, and those should stay.
+        # The parser counts the blank lines after a `|` or `>` value as part of it. They must stay.
         return node.start + len(self.text[node.start : node.end].rstrip())
 
     def _line_start(self, offset: int) -> int:
@@ -305,16 +296,11 @@ class _Editor:
             start = self._line_start(start - 1)
         return start
 
-    @property
-    def _lacks_end(self) -> bool:
-        return bool(self.text) and not self.text.endswith("\n")
-
     def _splice(self, path: KeyPath, start: int, end: int, new: str) -> None:
         text = self.text[:start] + new + self.text[end:]
         if "\n" in new and end >= len(self.text) and not text.endswith("\n"):
             text += "\n"
-        report = Report()
-        document = read_yaml(self.file, text, report)
-        if document is None or report.problems:
-            raise self.refusal(path)
-        self.text, self.document = text, document
+        try:
+            self.text, self.document = text, parse_yaml(self.file, text)
+        except ProjectError:
+            raise self.refusal(path) from None

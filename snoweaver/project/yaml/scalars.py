@@ -4,6 +4,8 @@ import re
 from decimal import Decimal
 from typing import Any
 
+from snoweaver.runtime.values import to_text
+
 # JSON's numbers, so that 012345, 1_000, 0x1F and 12:30 are text. Longer ones are text too.
 NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,999})(?:\.[0-9]{1,1000})?(?:[eE][-+]?[0-9]{1,2})?")
 NULLS = frozenset({"", "~", "null", "Null", "NULL"})
@@ -27,6 +29,11 @@ def read_unquoted(text: str) -> str | None:
     if text in NULLS:
         return None
     return Unquoted(text) if text in BOOLEANS or NUMBER.fullmatch(text) else text
+
+
+def as_written(value: Any) -> Any:
+    """A template's result as if the file held it. A number is text again, if its key wants text."""
+    return value if isinstance(value, str | dict | list | None) else Unquoted(to_text(value))
 
 
 def typed(value: Any) -> Any:

@@ -6,14 +6,14 @@ could also be a number or a boolean, and the models decide which it is.
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import yaml
 
-from snoweaver.errors import Problem
+from snoweaver.errors import Problem, ProjectError
 from snoweaver.project.report import Report
 from snoweaver.project.wording import describe
 from snoweaver.project.yaml.mistakes import MAX_DEPTH, TOO_DEEP, UNQUOTED_TEMPLATE, diagnose
@@ -24,7 +24,8 @@ MAX_VALUES = 250_000
 MAX_CHARACTERS = 16_000_000
 _MAX_REPAIRS = 20
 
-KeyPath = Sequence[str | int]
+# The keys and list indexes that lead to a value.
+KeyPath = tuple[str | int, ...]
 
 
 @dataclass(slots=True)
@@ -114,14 +115,14 @@ class Document:
         return [0, *(found.end() for found in re.finditer("\n", self.text))]
 
 
-def dotted(path: KeyPath) -> str:
+def dotted(path: Iterable[str | int]) -> str:
     return ".".join(map(str, path))
 
 
 def read_yaml(file: str, text: str, report: Report) -> Document | None:
     """Parse `text`, reporting each mistake. None if too little of it could be understood."""
     for _ in range(_MAX_REPAIRS):
-        reader = _Reader(file, text)
+        reader = _NodeBuilder(file, text)
         try:
             document = reader.read()
         except _TooLarge as error:
@@ -143,6 +144,15 @@ def read_yaml(file: str, text: str, report: Report) -> Document | None:
     return None
 
 
+def parse_yaml(file: str, text: str) -> Document:
+    """Like `read_yaml`, but any mistake raises a ProjectError."""
+    report = Report()
+    document = read_yaml(file, text, report)
+    if document is None or report.problems:
+        raise ProjectError(report.problems)
+    return document
+
+
 def _visible(text: str) -> int:
     return sum(map(len, text.split()))
 
@@ -152,7 +162,7 @@ class _TooLarge(Exception):
         self.problem = problem
 
 
-class _Reader:
+class _NodeBuilder:
     """Builds nodes from the parser's events, which lets it stop as soon as a limit is passed."""
 
     def __init__(self, file: str, text: str) -> None:

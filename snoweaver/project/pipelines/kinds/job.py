@@ -11,7 +11,7 @@ from snoweaver.project.pipelines.models import TaskAction
 from snoweaver.project.pipelines.sql_reader import SqlReader
 from snoweaver.project.pipelines.sql_text import Sql
 from snoweaver.project.pipelines.work import SqlWriter, TaskKind, Work
-from snoweaver.project.wording import describe, listing, suggest
+from snoweaver.project.wording import describe, find_name, listing, suggest
 from snoweaver.project.yaml.source import KeyPath, dotted
 
 
@@ -37,7 +37,7 @@ class JobCall(Work):
 
 def _read(sql: SqlReader, path: KeyPath, action: TaskAction) -> JobCall | None:
     file, project, written = sql.file, sql.file.project, str(action.job)
-    name = next((name for name in project.job_files if name.lower() == written.lower()), None)
+    name = find_name(written, project.job_files)
     if name is None:
         remedy = suggest(written, project.job_files, "Use the name of a file in jobs/.")
         file.error((*path, "job"), f"There is no job {describe(written)}.", remedy)
