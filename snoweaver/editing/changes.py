@@ -10,10 +10,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from snoweaver.editing.writing import plain, write_together
+from snoweaver.editing.writing import write_together
 from snoweaver.errors import Problem, ProjectError, UsageError
 from snoweaver.project.checks.ssh_rules import NO_HOST_KEY
-from snoweaver.project.files import Files, Overlay
+from snoweaver.project.files import Files, Overlay, plain_text
 from snoweaver.project.loader import find_problems
 from snoweaver.project.report import Report
 from snoweaver.project.yaml.edits import Key, with_value
@@ -40,7 +40,7 @@ def set_value(
     root: Path, path: Path | str, key: Key, value: Any, *, expected: str | None = None
 ) -> None:
     """Set one key, given as `retry.attempts` or as a tuple of its parts."""
-    set_values(root, path, {key if isinstance(key, str) else tuple(key): value}, expected=expected)
+    set_values(root, path, {key: value}, expected=expected)
 
 
 def set_values(
@@ -105,9 +105,10 @@ def new_problems(
 
     def is_excused(problem: Problem) -> bool:
         if problem.cause == NO_HOST_KEY:
-            # `trust` adds the key to a job that exists.
+            # A new job may lack its key, since `trust` can pin one only for a job that exists.
             return not (root / problem.file).exists() or problem.file in broken
         if problem.file in overlay:
+            # A broken file may be mended step by step, as long as it gets no worse.
             old, new = (sum(p.file == problem.file for p in found) for found in (before, after))
             return problem.file in unreadable or (problem.file in broken and new <= old)
         # Mending one file can reveal older errors in the files that use it.
@@ -132,5 +133,5 @@ def _require_unchanged(root: Path, expected: Mapping[Any, str | None]) -> None:
         if text is None:
             if os.path.lexists(root / file):
                 raise UsageError(f"{file} exists already. Choose another name.")
-        elif Files(root).read_text(file, Report()) != plain(text):
+        elif Files(root).read_text(file, Report()) != plain_text(text):
             raise ChangedOnDisk(file)

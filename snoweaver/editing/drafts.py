@@ -20,7 +20,8 @@ from snoweaver.project.project import Project
 from snoweaver.project.report import Report
 from snoweaver.project.settings.environment import secret_variables
 from snoweaver.project.yaml.edits import with_value, without_value
-from snoweaver.project.yaml.source import Node, read_yaml
+from snoweaver.project.yaml.source import Node, parse_yaml, read_yaml
+from snoweaver.project.yaml.values import map_texts
 from snoweaver.project.yaml.writer import block, flow
 
 
@@ -45,8 +46,11 @@ class UnparsedText(Problem):
 
 @dataclass
 class Draft:
-    """Nothing is written before `save`. `settings` are laid over `typed` afresh each time, so a
-    key that is emptied and filled in again keeps its place and its comment."""
+    """Nothing is written before `save`.
+
+    `typed` is the text as it was last read or typed. `text()` applies `settings` to it afresh each
+    time, so a key that is emptied and filled in again keeps its place and its comment.
+    """
 
     project: Project
     # From the project's root, with forward slashes.
@@ -66,13 +70,13 @@ class Draft:
     # What saving also declares in the project file.
     secrets: dict[str, NewSecret] = field(default_factory=dict)
     project_variables: dict[str, Any] = field(default_factory=dict)
-    # What its author should know.
+    # Remarks to show its author, such as a curl option that was left out.
     notes: list[str] = field(default_factory=list)
 
     @classmethod
     def read(cls, project: Project, path: Path) -> Self:
         text = read_file(project.root, path)
-        draft = cls(project, path.relative_to(project.root).as_posix(), text)
+        draft = cls(project, project.relative(path), text)
         draft.retype(text)
         draft.parse()
         return draft
@@ -94,7 +98,7 @@ class Draft:
                     self.is_parsed = True
 
     def inherit(self) -> None:
-        """Follow a change of `extends`, in a file that can have one."""
+        """Called after `extends` changes. Only a job's draft has anything to do."""
 
     def base_keys(self) -> dict[tuple[str, ...], bool]:
         """The path of each key that a base gives, and whether the file inherits it unchanged."""
@@ -231,22 +235,12 @@ class FileChanges:
 
 def read_values(text: str) -> Any:
     """A piece of YAML. Aliases become copies, so that changing one value changes no other."""
-    report = Report()
-    document = read_yaml("YAML", text, report)
-    if document is None or report.problems:
-        raise ProjectError(report.problems or [Problem("YAML", 1, "This is not YAML.")])
-    return _unshared(document.data)
+    return map_texts(parse_yaml("YAML", text).data, lambda text, _: text)
 
 
 def write_values(value: Any) -> str:
     head, lines = block(value, 2)
     return "\n".join([head, *(f"  {line}" for line in lines)] if head else lines)
-
-
-def _unshared(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _unshared(item) for key, item in value.items()}
-    return [_unshared(item) for item in value] if isinstance(value, list) else value
 
 
 def _is_tracked(root: Path, file: str) -> bool:

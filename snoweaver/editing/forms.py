@@ -11,7 +11,7 @@ from pydantic.fields import FieldInfo
 
 from snoweaver.project.models import Template, template_of
 from snoweaver.project.models.base import choices_of, spelling
-from snoweaver.project.shapes import alternatives, keys_of
+from snoweaver.project.shapes import alternatives, keys_of, models_in
 from snoweaver.project.yaml.edits import parse_value
 from snoweaver.project.yaml.scalars import read_unquoted
 from snoweaver.project.yaml.writer import flow
@@ -37,7 +37,7 @@ class FormField:
     kind: Kind
     description: str
     is_required: bool
-    # Whether leaving it out means that there is none, rather than a default.
+    # Whether it has no value when it is left out, as opposed to a default one.
     is_optional: bool
     # As it would be typed. Empty where there is none.
     default: str
@@ -45,7 +45,7 @@ class FormField:
     choices: tuple[str, ...] = ()
     # The model of a group or of each entry. Where there are several, by the choice that picks it.
     models: dict[str, type[BaseModel]] = field(default_factory=dict)
-    # Whether the key stays in the file when it is emptied, as one that gives a task its kind must.
+    # Whether the key stays in the file when it is emptied. A task's `sql` does: it sets the kind.
     keeps_key: bool = False
 
     @property
@@ -105,7 +105,7 @@ def job_fields(model: type[BaseModel], settings: Mapping[str, Any]) -> dict[str,
 
 def _describe(key: str, info: FieldInfo) -> FormField:
     types = [member for member in alternatives(info.annotation) if member is not NoneType]
-    models = _models_among(types)
+    models = models_in(info.annotation)
     plain = FormField(
         key,
         "value",
@@ -119,7 +119,7 @@ def _describe(key: str, info: FieldInfo) -> FormField:
     if models and not _is_written_as_text(info):
         return _group(plain, models)
     if get_origin(types[0]) is dict:
-        entries = _models_among(list(alternatives(get_args(types[0])[1])))
+        entries = models_in(get_args(types[0])[1])
         return replace(plain, kind="entries" if entries else "structure", models=_named(entries))
     described = replace(plain, kind=_kind_of(plain, types[0]))
     extra = info.json_schema_extra if isinstance(info.json_schema_extra, dict) else {}
@@ -135,7 +135,7 @@ def _kind_of(described: FormField, annotation: Any) -> Kind:
     if described.template and described.template.kind == "json":
         return "structure"
     if get_origin(annotation) is list:
-        return "structure" if _models_among(list(get_args(annotation))) else "list"
+        return "structure" if models_in(get_args(annotation)[0]) else "list"
     # A checkbox cannot tell false from unset.
     is_flag = annotation is bool and not described.is_optional
     return "flag" if is_flag else "text" if annotation is str else "value"
@@ -157,11 +157,7 @@ def _named(models: list[type[BaseModel]]) -> dict[str, type[BaseModel]]:
     return {"": models[0]} if models else {}
 
 
-def _models_among(types: list[Any]) -> list[type[BaseModel]]:
-    return [kind for kind in types if isinstance(kind, type) and issubclass(kind, BaseModel)]
-
-
 def _is_written_as_text(info: FieldInfo) -> bool:
-    """As a rate limit is, in `10/second`, although it is read into a model."""
+    """True for a key such as `rate_limit`, whose text `10/second` is read into a model."""
     marks = (mark for mark in info.metadata if isinstance(mark, BeforeValidator))
-    return any(not _models_among(list(alternatives(m.json_schema_input_type))) for m in marks)
+    return any(not models_in(mark.json_schema_input_type) for mark in marks)

@@ -8,15 +8,15 @@ from typing import Any, Self
 from snoweaver.editing.changes import change_files, new_problems
 from snoweaver.editing.drafts import Draft, read_values
 from snoweaver.editing.job_edits import check_new_name, new_job_file
-from snoweaver.editing.schema_files import schema_path, with_modeline
-from snoweaver.editing.schemas import KINDS, schema_text
+from snoweaver.editing.schema_files import missing_schemas, with_modeline
 from snoweaver.errors import Problem, ProjectError
 from snoweaver.project import Project
 from snoweaver.project.bases import inherited_keys
 from snoweaver.project.inheritance import extended, own_keys, with_defaults_last
-from snoweaver.project.models import JOB_TYPES, Job
+from snoweaver.project.models import Job
 from snoweaver.project.models.base import spelling
-from snoweaver.project.shapes import templates_in, texts_in
+from snoweaver.project.shapes import job_model, templates_in, texts_in
+from snoweaver.project.yaml.values import mapping_at
 from snoweaver.project.yaml.writer import dump_yaml
 from snoweaver.runtime.templates import analyse
 
@@ -51,7 +51,7 @@ class JobDraft(Draft):
 
     @property
     def model(self) -> type[Job] | None:
-        return JOB_TYPES.get(spelling(self.settings.get("type")))
+        return job_model(self.settings)
 
     @property
     def secret_types(self) -> dict[str, str]:
@@ -101,9 +101,7 @@ class JobDraft(Draft):
         root, changes = self.project.root, self.changes()
         instance = spelling(self.settings.get("instance") or "procedure")
         check_new_name(self.project, self.name, instance)
-        missing = (kind for kind in KINDS if not (root / schema_path(kind)).exists())
-        changes.new |= {schema_path(kind): schema_text(kind) for kind in missing}
-        change_files(root, changes.new, expected=changes.old)
+        change_files(root, changes.new | missing_schemas(root), expected=changes.old)
 
     def problems(self, settings: dict[str, Any] | None = None) -> list[Problem]:
         """Those for which saving would be refused, with the draft's settings or with others."""
@@ -114,9 +112,7 @@ class JobDraft(Draft):
             return error.problems
 
     def add_variable(self, name: str, kind: str) -> None:
-        variables = self.settings.get("variables")
-        kept = variables if isinstance(variables, dict) else {}
-        self.settings["variables"] = kept | {name: {"type": kind}}
+        self.settings["variables"] = mapping_at(self.settings, "variables") | {name: {"type": kind}}
         self.put_defaults_last()
 
     def put_defaults_last(self) -> None:
@@ -143,10 +139,9 @@ class JobDraft(Draft):
 
 
 def _base_keys(
-    inherited: dict[str, Any], own: Any, path: tuple[str, ...]
+    inherited: dict[str, Any], own: dict[str, Any], path: tuple[str, ...]
 ) -> Iterator[tuple[tuple[str, ...], bool]]:
-    own = own if isinstance(own, dict) else {}
     for key, value in inherited.items():
         yield (*path, key), key not in own
         if isinstance(value, dict):
-            yield from _base_keys(value, own.get(key), (*path, key))
+            yield from _base_keys(value, mapping_at(own, key), (*path, key))

@@ -2,22 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import count
 from pathlib import PurePosixPath
 from typing import Any
 
 from snoweaver.editing.changes import change_files, read_file
 from snoweaver.editing.job_uses import FileLine, JobUses
 from snoweaver.errors import ProjectError, UsageError
-from snoweaver.project.bases import Bases, inherited_keys
+from snoweaver.project.bases import Bases, resolved_keys
 from snoweaver.project.checks.stored_names import stores_data
 from snoweaver.project.files import Files
-from snoweaver.project.inheritance import extended
 from snoweaver.project.job_files import read_job
 from snoweaver.project.models import Job
 from snoweaver.project.project import Project
 from snoweaver.project.report import Report
-from snoweaver.project.sql_names import refuse_job_name, usable_name
+from snoweaver.project.sql_names import numbered_names, refuse_job_name, usable_name
 from snoweaver.project.wording import describe, listing
 from snoweaver.project.yaml.edits import with_value, without_value
 
@@ -30,12 +28,12 @@ class Renamed:
     # The name under which its rows, state and files stay, if that is not the new one.
     stored_as: str | None
     updated: list[FileLine] = field(default_factory=list)
-    # Places that may name the job, but too doubtfully to be rewritten.
+    # Places that may name the job. They were not rewritten, since that is uncertain.
     to_review: list[FileLine] = field(default_factory=list)
 
 
 def file_of(project: Project, name: str) -> str:
-    return project.job_files[project.job_name(name)].relative_to(project.root).as_posix()
+    return project.relative(project.job_files[project.job_name(name)])
 
 
 def check_new_name(
@@ -58,7 +56,7 @@ def new_job_file(project: Project, name: str) -> str:
 
 def copy_job(project: Project, name: str, new_name: str) -> str:
     """The copy starts with no rows, state or files, and gets recordings of its own."""
-    old, job = file_of(project, name), _as_far_as_sound(project, name)
+    old, job = file_of(project, name), _unchecked_job(project, name)
     check_new_name(project, new_name, job.instance)
     new = _beside(old, new_name)
     text = without_value(read_file(project.root, old), "stored_as", old)
@@ -79,8 +77,8 @@ def free_recordings(project: Project, name: str) -> Iterator[str]:
     """Paths for a job's new recordings that no file or test case uses yet."""
     cases = (case for job in project.jobs.values() for case in job.tests)
     taken = {case.recording.lower() for case in cases if case.recording}
-    for number in count(1):
-        path = f"recordings/{name}{f'_{number}' * (number > 1)}.json"
+    for stem in numbered_names(name):
+        path = f"recordings/{stem}.json"
         if path.lower() not in taken and not (project.root / path).exists():
             yield path
 
@@ -88,7 +86,7 @@ def free_recordings(project: Project, name: str) -> Iterator[str]:
 def rename_job(project: Project, name: str, new_name: str, *, keep_data: bool = True) -> Renamed:
     """No data moves: `stored_as` makes the job go on under its old name, on every target."""
     name = project.job_name(name)
-    old, job = file_of(project, name), _as_far_as_sound(project, name)
+    old, job = file_of(project, name), _unchecked_job(project, name)
     check_new_name(project, new_name, job.instance, replacing=name)
     new, uses = _beside(old, new_name), JobUses(project, name, job.instance)
     expected: dict[str, str | None] = {old: read_file(project.root, old)}
@@ -123,7 +121,7 @@ def rename_job(project: Project, name: str, new_name: str, *, keep_data: bool = 
 def users_of(project: Project, name: str) -> list[FileLine]:
     name = project.job_name(name)
     try:
-        instance = _as_far_as_sound(project, name).instance
+        instance = _unchecked_job(project, name).instance
     except ProjectError:
         instance = "procedure"
     own = file_of(project, name)
@@ -147,19 +145,17 @@ def remove_job(project: Project, name: str) -> str:
 
 def written_settings(project: Project, name: str) -> dict[str, Any]:
     """A job's keys as its file gives them. Empty if the file is not a YAML mapping."""
-    document = Files(project.root).read_yaml(file_of(project, name), Report())
-    return document.data if document and isinstance(document.data, dict) else {}
+    return Files(project.root).read_keys(file_of(project, name))
 
 
 def resolved_settings(project: Project, name: str) -> dict[str, Any]:
     """A job's keys with all that it inherits, as a file with no base would give them."""
-    own = written_settings(project, name)
-    keys = extended(inherited_keys(project.root, own), own)
+    keys = resolved_keys(project.root, written_settings(project, name))
     return {key: value for key, value in keys.items() if key != "extends"}
 
 
-def _as_far_as_sound(project: Project, name: str) -> Job:
-    """Reads a job whose keys are valid even if its checks fail, as before `trust` pins its key."""
+def _unchecked_job(project: Project, name: str) -> Job:
+    """Reads a job without running its checks, so that one with no host key yet can be edited."""
     report = Report()
     files = Files(project.root)
     written = files.read_yaml(file_of(project, name), report)

@@ -8,14 +8,14 @@ from pathlib import Path
 
 from jinja2 import Environment, TemplateSyntaxError
 
-from snoweaver.project.bases import inherited_keys
+from snoweaver.editing.pipelines import plain_path
+from snoweaver.project.bases import resolved_keys
 from snoweaver.project.files import Files
-from snoweaver.project.inheritance import extended
-from snoweaver.project.models import JOB_TYPES
-from snoweaver.project.models.base import spelling
+from snoweaver.project.models import WebJob
+from snoweaver.project.pipelines.models import HANDLERS
 from snoweaver.project.project import Project
 from snoweaver.project.report import Report
-from snoweaver.project.shapes import templates_in
+from snoweaver.project.shapes import job_model, templates_in
 from snoweaver.project.yaml.edits import with_value
 from snoweaver.project.yaml.source import Document, KeyPath, read_yaml
 from snoweaver.sql_lexer import BLANK, lexer
@@ -125,7 +125,7 @@ class JobUses:
         return self.texts.setdefault(file, text)
 
     def _relative(self, paths: Iterable[Path]) -> list[str]:
-        return [path.relative_to(self._project.root).as_posix() for path in paths]
+        return list(map(self._project.relative, paths))
 
     def _in_file(self, file: str, find: Finder) -> Iterator[_Use]:
         if (text := self._read(file)) and (spans := find(text)):
@@ -153,9 +153,8 @@ class JobUses:
         for file in self._relative([*project.job_files.values(), *project.base_files.values()]):
             document = self._read(file) and self._files.read_yaml(file, Report())
             if document and isinstance(document.data, dict):
-                keys = extended(inherited_keys(project.root, document.data), document.data)
-                model = JOB_TYPES.get(spelling(keys.get("type")), JOB_TYPES["web"])
-                for path, _, _ in templates_in(model, keys):
+                keys = resolved_keys(project.root, document.data)
+                for path, _, _ in templates_in(job_model(keys) or WebJob, keys):
                     yield from self._in_value(document, path, self._in_template)
                 yield from self._in_test_cases(document)
 
@@ -172,7 +171,7 @@ class JobUses:
             document = self._files.read_yaml(file, Report())
             if not document or not isinstance(document.data, dict):
                 continue
-            actions: list[KeyPath] = [(), ("on_failure",), ("finally",)]
+            actions: list[KeyPath] = [(), *((key,) for key in HANDLERS)]
             actions += [("tasks", task) for task in _keys_at(document, "tasks")]
             for action in actions:
                 yield from self._in_value(document, (*action, "job"), self._as_whole_value)
@@ -180,7 +179,7 @@ class JobUses:
                     yield from self._in_value(document, (*action, key), self._in_sql)
                 if document.has(*action, "sql_file"):
                     written = document.trail((*action, "sql_file"))[-1].value
-                    sql_files.add(str(written).strip().replace("\\", "/").removeprefix("./"))
+                    sql_files.add(plain_path(str(written)))
         for file in sorted(filter(self._files.is_inside, sql_files)):
             yield from self._in_file(file, self._in_sql)
 

@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections import deque
 from datetime import UTC, datetime
-from itertools import count, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,8 @@ from snoweaver.project.pipelines.kinds import TASK_KINDS
 from snoweaver.project.pipelines.models import NAME_PATTERN, NAME_RULE
 from snoweaver.project.pipelines.outline import Step
 from snoweaver.project.project import Project
-from snoweaver.project.report import Report
+from snoweaver.project.sql_names import numbered_names
+from snoweaver.project.yaml.values import map_texts, mapping_at
 from snoweaver.schedule import Cron, parse_schedule, run_times
 
 HANDLERS = ("on_failure", "finally")
@@ -31,8 +32,7 @@ class GraphEditor:
 
     @property
     def tasks(self) -> dict[str, Any]:
-        tasks = self._values.get("tasks")
-        return tasks if isinstance(tasks, dict) else {}
+        return mapping_at(self._values, "tasks")
 
     def steps(self) -> list[Step]:
         parents = self._parents()
@@ -52,8 +52,7 @@ class GraphEditor:
 
     def free_name(self, wanted: str) -> str:
         wanted = wanted if re.fullmatch(NAME_PATTERN, wanted) else "task"
-        names = (wanted if n == 1 else f"{wanted}_{n}" for n in count(1))
-        return next(name for name in names if not self._is_taken(name))
+        return next(name for name in numbered_names(wanted) if not self._is_taken(name))
 
     def add(self, name: str, work: dict[str, Any]) -> str:
         name = self.usable_name(name)
@@ -69,21 +68,16 @@ class GraphEditor:
                 self._set_after(child, [*self._after_without(child, name), *inherited])
 
     def redirect(self, old: str, new: str) -> None:
-        """Make all that names the task `old` name `new`."""
+        """Point each `after` and `output_of` that names the task `old` at `new`."""
         output = re.compile(rf"""(\boutput_of\(\s*['"])\s*{re.escape(old)}\s*(?=['"])""", re.I)
-
-        def reworded(sql: Any) -> Any:
-            if isinstance(sql, dict):
-                return {key: reworded(value) for key, value in sql.items()}
-            if isinstance(sql, list):
-                return [reworded(item) for item in sql]
-            return output.sub(rf"\g<1>{new}", sql) if isinstance(sql, str) else sql
 
         for settings in (*self.tasks.values(), *map(self._values.get, HANDLERS)):
             if not isinstance(settings, dict):
                 continue
             for key in settings.keys() & {"sql", "when", "bind", "arguments"}:
-                settings[key] = reworded(settings[key])
+                settings[key] = map_texts(
+                    settings[key], lambda sql, _: output.sub(rf"\g<1>{new}", sql)
+                )
             if after := [new if _key(name) == old.lower() else name for name in _after(settings)]:
                 settings["after"] = after if isinstance(settings["after"], list) else after[0]
 
@@ -152,7 +146,7 @@ def rename_task(draft: Draft, old: str, new: str) -> None:
 
 
 def remove_task(draft: Draft, name: str) -> None:
-    """What followed the task then follows its parents, so nothing starts sooner than it may."""
+    """Its children then wait for its parents, so that none of them starts too soon."""
     graph = GraphEditor(draft.settings)
     if name in graph.tasks:
         graph.bypass(name)
@@ -184,11 +178,10 @@ def _write_pipeline(
 
 
 def sql_files(project: Project) -> dict[str, list[str]]:
-    """Each file in the project that a `sql_file` names, with the pipelines that do, broken too."""
+    """Each file that a `sql_file` names, and the pipelines that name it, broken ones included."""
     files, users = Files(project.root), dict[str, list[str]]()
     for name, path in project.pipeline_files.items():
-        document = files.read_yaml(path.relative_to(project.root).as_posix(), Report())
-        graph = GraphEditor(document.data if document and isinstance(document.data, dict) else {})
+        graph = GraphEditor(files.read_keys(project.relative(path)))
         steps = (*graph.steps(), *graph.handlers())
         for file in {plain_path(step.subject) for step in steps if step.kind == "sql_file"}:
             if files.is_inside(file) and files.exists(file) and not file.startswith(("/", ".env")):
@@ -201,8 +194,7 @@ def plain_path(written: str) -> str:
 
 
 def work_kind(settings: Any) -> str:
-    given = settings if isinstance(settings, dict) else {}
-    return next((kind for kind in TASK_KINDS if kind in given), "job")
+    return next((kind for kind in TASK_KINDS if kind in mapping_at(settings)), "job")
 
 
 def coming_runs(schedule: Any, how_many: int = 5) -> tuple[str, list[datetime]]:
@@ -220,7 +212,7 @@ def coming_runs(schedule: Any, how_many: int = 5) -> tuple[str, list[datetime]]:
 
 
 def _step(name: str, settings: Any, after: list[str]) -> Step:
-    given, kind = settings if isinstance(settings, dict) else {}, work_kind(settings)
+    given, kind = mapping_at(settings), work_kind(settings)
     subject = " ".join(str(given.get(kind) or "").split())
     run_if, targets = spelling(given.get("run_if") or "all_succeeded"), given.get("targets") or []
     rule = None if run_if == "all_succeeded" else run_if
@@ -228,8 +220,7 @@ def _step(name: str, settings: Any, after: list[str]) -> Step:
 
 
 def _after(settings: Any) -> list[Any]:
-    after = settings.get("after") if isinstance(settings, dict) else None
-    return list(after) if isinstance(after, list) else [after] if after else []
+    return list(to_list(mapping_at(settings).get("after") or []))
 
 
 def _key(name: Any) -> str:

@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from snoweaver.editing.schema_files import schema_path, with_modeline
-from snoweaver.editing.schemas import KINDS, schema_text
+from snoweaver.editing.schema_files import missing_schemas, schema_path, with_modeline
 from snoweaver.errors import UsageError
 from snoweaver.project.files import Files
 from snoweaver.project.sql_names import usable_name
@@ -84,8 +83,7 @@ def init_project(directory: Path, name: str | None = None) -> list[Path]:
         written = _ignore_private_files(directory / ".gitignore")
         taken = {path.stem.lower() for path in (directory / "jobs").rglob("*")}
         (directory / schema_path("job")).parent.mkdir(exist_ok=True)
-        missing = [kind for kind in KINDS if not (directory / schema_path(kind)).exists()]
-        contents = {schema_path(kind): schema_text(kind) for kind in missing}
+        contents = missing_schemas(directory)
         for job, text in _JOBS.items():
             if job not in taken:
                 contents[f"jobs/{job}.yml"] = with_modeline(text, f"jobs/{job}.yml", "job")

@@ -15,6 +15,12 @@ def schema_path(kind: str) -> str:
     return f".schemas/{kind}.json"
 
 
+def missing_schemas(root: Path) -> dict[str, str]:
+    """The text of each schema that the project lacks, by its path."""
+    missing = (kind for kind in KINDS if not (root / schema_path(kind)).exists())
+    return {schema_path(kind): schema_text(kind) for kind in missing}
+
+
 def with_modeline(text: str, file: str, kind: str) -> str:
     """A file's text with the comment that names its schema, unless it names someone else's."""
     path = "../" * (len(PurePosixPath(file).parts) - 1) + schema_path(kind)

@@ -6,30 +6,26 @@ from typing import Any
 
 from snoweaver.editing.forms import form_fields
 from snoweaver.errors import UsageError
-from snoweaver.project.bases import inherited_keys
-from snoweaver.project.inheritance import extended
-from snoweaver.project.models import JOB_TYPES
+from snoweaver.project.bases import resolved_keys
 from snoweaver.project.models.base import spelling
 from snoweaver.project.report import Report
-from snoweaver.project.shapes import model_at
+from snoweaver.project.shapes import job_model, model_at
 from snoweaver.project.yaml.edits import parse_value, with_value
 from snoweaver.project.yaml.source import read_yaml
+from snoweaver.project.yaml.values import mapping_at
 from snoweaver.project.yaml.writer import dump_yaml
 
 
-def typed_value(settings: Mapping[str, Any], key: str, text: str) -> Any:
+def typed_value(settings: dict[str, Any], key: str, text: str) -> Any:
     """Brackets make a list or a mapping, except where the key holds text, as `output` does."""
     if not all(key.split(".")):
         raise UsageError("Write a key like timeout or retry.attempts.")
     *parents, last = key.split(".")
-    job = JOB_TYPES.get(spelling(settings.get("type")))
+    job = job_model(settings)
     model = job and model_at(job, settings, parents)
     field = form_fields(model).get(last) if model else None
     if len(parents) == 2 and parents[0] == "variables" and last in ("default", "test_value"):
-        kind: Any = settings
-        for part in (*parents, "type"):
-            kind = kind.get(part) if isinstance(kind, Mapping) else None
-        is_text = spelling(kind) == "text" and text != "null"
+        is_text = spelling(mapping_at(settings, *parents).get("type")) == "text" and text != "null"
     else:
         is_text = key == "payload" and spelling(settings.get("payload_format")) == "text"
     if is_text or (parents == ["headers"] and text != "null"):
@@ -43,7 +39,7 @@ def with_typed(
     """A job's YAML with dotted keys set. `root` is the project's, where its bases are."""
     for key, value in values.items():
         own = _settings(text)
-        settings = extended(inherited_keys(root, own), own) if root else own
+        settings = resolved_keys(root, own) if root else own
         text = with_value(text, key, typed_value(settings, key, value), file)
     return text
 
@@ -59,4 +55,4 @@ def set_typed(settings: dict[str, Any], values: Mapping[str, str]) -> dict[str, 
 
 def _settings(text: str) -> dict[str, Any]:
     document = read_yaml("YAML", text, Report())
-    return document.data if document and isinstance(document.data, dict) else {}
+    return mapping_at(document and document.data)

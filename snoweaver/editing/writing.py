@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from difflib import SequenceMatcher
 from pathlib import Path
 
-from snoweaver.project.files import Overlay
+from snoweaver.project.files import Overlay, plain_text
 
 
 def write_together(
@@ -25,8 +25,8 @@ def write_together(
             for file, text in texts.items()
             if text is not None
         )
-        spares = {
-            path: _spare(path, cleanup)
+        backups = {
+            path: _backup(path, cleanup)
             for path in (*ready.values(), *removed)
             if os.path.lexists(path)
         }
@@ -41,15 +41,11 @@ def write_together(
             # Ctrl-C, or a file that is locked, must not leave half of a change.
             for path in (*ready.values(), *removed):
                 with suppress(OSError):
-                    if path in spares:
-                        spares[path].replace(path)
+                    if path in backups:
+                        backups[path].replace(path)
                     else:
                         path.unlink()
             raise
-
-
-def plain(text: str) -> str:
-    return re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
 
 
 @contextmanager
@@ -64,13 +60,13 @@ def _without_empty_folders(paths: Iterable[Path]) -> Iterator[None]:
                 folder.rmdir()
 
 
-def _spare(path: Path, cleanup: ExitStack) -> Path:
-    spare = _name_beside(path, cleanup)
+def _backup(path: Path, cleanup: ExitStack) -> Path:
+    backup = _name_beside(path, cleanup)
     if not path.is_symlink():
         # The file may hold secrets, and its permissions are copied only after its text.
-        spare.touch(0o600)
-    shutil.copy2(path, spare, follow_symlinks=False)
-    return spare
+        backup.touch(0o600)
+    shutil.copy2(path, backup, follow_symlinks=False)
+    return backup
 
 
 def _name_beside(path: Path, cleanup: ExitStack) -> Path:
@@ -87,7 +83,7 @@ def _write_beside(path: Path, model: Path, text: str, cleanup: ExitStack) -> tup
     with temporary.open("wb") as stream:
         if model.exists():
             shutil.copymode(model, temporary)
-        stream.write(_encode_like(model.read_bytes() if model.exists() else b"", plain(text)))
+        stream.write(_encode_like(model.read_bytes() if model.exists() else b"", plain_text(text)))
         stream.flush()
         os.fsync(stream.fileno())
     return temporary, path

@@ -10,7 +10,7 @@ from urllib.parse import quote, unquote_plus
 
 from snoweaver.editing.curl.credentials import is_credential
 from snoweaver.editing.curl.options import CurlOptions
-from snoweaver.editing.curl.values import Values
+from snoweaver.editing.curl.values import TemplateWriter
 from snoweaver.editing.curl.words import SHELL_VARIABLE
 from snoweaver.errors import UsageError
 
@@ -72,8 +72,8 @@ def as_mapping(fields: Fields) -> dict[str, Any]:
     return {name: items[0] if len(items) == 1 else items for name, items in grouped.items()}
 
 
-class Bodies:
-    def __init__(self, options: CurlOptions, values: Values) -> None:
+class PayloadReader:
+    def __init__(self, options: CurlOptions, values: TemplateWriter) -> None:
         self._options, self._values = options, values
 
     def read(self, content_type: str | None) -> tuple[dict[str, Any], str | None]:

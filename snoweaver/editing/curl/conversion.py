@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import quote, unquote, unquote_plus
 
 from snoweaver.editing.curl.bodies import (
-    Bodies,
+    PayloadReader,
     as_mapping,
     decoded_field,
     joined_data,
@@ -15,7 +15,7 @@ from snoweaver.editing.curl.bodies import (
 )
 from snoweaver.editing.curl.credentials import is_credential
 from snoweaver.editing.curl.options import CurlOptions, read_options
-from snoweaver.editing.curl.values import Values
+from snoweaver.editing.curl.values import TemplateWriter
 from snoweaver.editing.curl.words import SHELL_VARIABLE, split_command
 from snoweaver.editing.drafts import Draft
 from snoweaver.errors import UsageError
@@ -36,18 +36,21 @@ _HEADER = re.compile(r"\s*([!#$%&'*+.^_`|~0-9A-Za-z-]+)\s*(?::(.*)|;\s*)", re.DO
 _TRANSPORT_HEADERS = ("accept-encoding", "connection", "content-length", "te", "transfer-encoding")
 _HEADER_OPTIONS = {"user-agent": "User-Agent", "referer": "Referer", "range": "Range"}
 
+# Each header's name and value, by its name in lower case. A value of None leaves it out.
+Headers = dict[str, tuple[str, str | None]]
+
 
 def fill_from_curl(draft: Draft, command: str) -> None:
     """The draft's settings will hold no credential: those go to its secrets."""
     options = read_options(split_command(command))
     # The first pass finds the credentials, so that the second knows them under any other name.
-    first = Values(Draft(draft.project, draft.file), {})
+    first = TemplateWriter(Draft(draft.project, draft.file), {})
     _Conversion(options, first).fill()
-    _Conversion(options, Values(draft, first.found)).fill()
+    _Conversion(options, TemplateWriter(draft, first.found)).fill()
 
 
 class _Conversion:
-    def __init__(self, options: CurlOptions, values: Values) -> None:
+    def __init__(self, options: CurlOptions, values: TemplateWriter) -> None:
         self._options, self._values, self._url = options, values, _only_url(options)
 
     def fill(self) -> None:
@@ -57,7 +60,7 @@ class _Conversion:
         auth = self._auth(headers, secret_path)
         params, query = self._query()
         type_name, content_type = headers.pop("content-type", ("Content-Type", None))
-        body, content_type = Bodies(options, values).read(content_type)
+        body, content_type = PayloadReader(options, values).read(content_type)
         if content_type:
             headers["content-type"] = type_name, content_type
         method = self._method(bool(body))
@@ -130,10 +133,9 @@ class _Conversion:
                 kept.append(values.plain(field))
         return as_mapping(params), "&".join(kept)
 
-    def _given_headers(self) -> dict[str, tuple[str, str | None]]:
-        """Each header's name and value, by its name in lower case. None leaves one out."""
+    def _given_headers(self) -> Headers:
         options = self._options
-        headers: dict[str, tuple[str, str | None]] = {}
+        headers: Headers = {}
         for _, line in options.all("header"):
             if not (found := _HEADER.fullmatch(line)):
                 raise UsageError("Each -H (--header) must be one header, written 'Name: value'.")
@@ -156,16 +158,14 @@ class _Conversion:
             del headers["host"]
         return {key: header for key, header in headers.items() if key not in _TRANSPORT_HEADERS}
 
-    def _drop_cache_headers(self, headers: dict[str, tuple[str, str | None]]) -> None:
+    def _drop_cache_headers(self, headers: Headers) -> None:
         for key in ("if-none-match", "if-modified-since"):
             if key in headers and not SHELL_VARIABLE.search(headers[key][1] or ""):
                 self._values.draft.notes.append(
                     f"{headers.pop(key)[0]} was left out, as it would get a 304 with no body."
                 )
 
-    def _auth(
-        self, headers: dict[str, tuple[str, str | None]], secret_path: str | None
-    ) -> dict[str, str] | None:
+    def _auth(self, headers: Headers, secret_path: str | None) -> dict[str, str] | None:
         values = self._values
         if token := self._options.last("oauth2-bearer"):
             headers.setdefault("authorization", ("Authorization", f"Bearer {token}"))
@@ -192,9 +192,7 @@ class _Conversion:
             return self._values.login(unquote(username), unquote(password))
         return None
 
-    def _reply(
-        self, headers: dict[str, tuple[str, str | None]], body: dict[str, Any]
-    ) -> dict[str, Any]:
+    def _reply(self, headers: Headers, body: dict[str, Any]) -> dict[str, Any]:
         output = self._options.last("output")
         if self._options.has("remote-name") and not self._values.spans(self._url["path"]):
             output = self._url["path"].rpartition("/")[2]

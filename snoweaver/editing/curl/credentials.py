@@ -53,7 +53,7 @@ def is_placeholder(value: str) -> bool:
 
 
 def is_credential(name: str, value: str, *, in_body: bool = False, parent: str = "") -> bool:
-    """Whether a named value is one as a whole. In a body, a plain `key` is usually data."""
+    """Whether the whole value is a credential. In a body, a plain `key` is usually data."""
     parts = words(name)
     if not parts or POSITIONS.intersection(parts[-2:-1]):
         return False
@@ -75,7 +75,7 @@ def may_be_credential(name: str, value: str) -> bool:
 
 
 def credentials_in(text: str) -> Iterator[tuple[int, int, str]]:
-    """The start, end and name of each one inside other text, such as XML or a link."""
+    """The start, end and name of each credential inside other text, such as XML or a link."""
     for pattern in _NAMED_IN_TEXT:
         for found in pattern.finditer(text):
             name = found["name"] or "password"
@@ -86,7 +86,7 @@ def credentials_in(text: str) -> Iterator[tuple[int, int, str]]:
 
 
 def secret_path_start(url: str) -> int | None:
-    """Where a webhook's URL turns secret."""
+    """Where the secret part of a webhook's URL starts."""
     found = _SECRET_PATHS.search(url)
     return found.end() if found and url[found.end() :] else None
 

@@ -11,7 +11,7 @@ from snoweaver.editing.curl.credentials import (
     may_be_credential,
     secret_path_start,
 )
-from snoweaver.editing.curl.values import Values
+from snoweaver.editing.curl.values import TemplateWriter
 from snoweaver.editing.drafts import Draft
 from snoweaver.project.models.base import spelling
 from snoweaver.project.shapes import texts_in
@@ -19,11 +19,13 @@ from snoweaver.project.wording import is_template
 
 
 def hide_credentials(draft: Draft) -> None:
-    """Turn those in a web job's headers, query, `auth` and webhook path into secrets. What the
-    file held before is left as it is."""
-    settings, values = draft.settings, Values(draft, {})
-    is_sound = all(isinstance(settings.get(key) or {}, dict) for key in ("secrets", "params"))
-    if not is_sound or spelling(settings.get("type", "web")) != "web":
+    """Turn the credentials in a web job's headers, query, `auth` and webhook path into secrets.
+
+    TemplateWriter that the file held before this draft are left as they are.
+    """
+    settings, values = draft.settings, TemplateWriter(draft, {})
+    is_valid = all(isinstance(settings.get(key) or {}, dict) for key in ("secrets", "params"))
+    if not is_valid or spelling(settings.get("type", "web")) != "web":
         return
     values.aliases = dict(settings.get("secrets") or {})
 
@@ -73,7 +75,7 @@ def doubtful_keys(settings: dict[str, Any]) -> list[str]:
 
 
 def _move_out_of_endpoint(settings: dict[str, Any]) -> None:
-    """An endpoint cannot read a secret, so its field goes to `params`."""
+    """Move the query's credentials to `params`, since an endpoint cannot read a secret."""
     base, _, query = str(settings.get("endpoint") or "").partition("?")
     # A tag may hold signs of its own, or stand around several fields.
     if "{%" in query or "#" in query or base.count("{{") != base.count("}}"):

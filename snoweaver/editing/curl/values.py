@@ -1,7 +1,6 @@
 """Writes a command's text as templates: credentials become secrets, and all else stays as it is."""
 
 import re
-from itertools import count
 
 from snoweaver.editing.curl.credentials import (
     credentials_in,
@@ -12,13 +11,13 @@ from snoweaver.editing.curl.credentials import (
 )
 from snoweaver.editing.curl.words import SHELL_VARIABLE
 from snoweaver.editing.drafts import Draft, NewSecret
-from snoweaver.project.sql_names import usable_name
+from snoweaver.project.sql_names import numbered_names, usable_name
 
 # A shorter credential could turn up in other text by chance.
 _MIN_REPEATED = 8
 
 
-class Values:
+class TemplateWriter:
     """`known` holds the credentials that an earlier pass found, with their names."""
 
     def __init__(self, draft: Draft, known: dict[str, str]) -> None:
@@ -112,8 +111,7 @@ class Values:
     def _alias(self, label: str, kind: str, *values: str) -> str:
         if values not in self._alias_of:
             words = re.sub(r"^[Xx]-|(?<=[a-z])(?=[A-Z])", "_", label)
-            stem = usable_name(words[-40:], "secret")
-            names = (stem + f"_{n}" * (n > 1) for n in count(1))
+            names = numbered_names(usable_name(words[-40:], "secret"))
             alias = self._alias_of[values] = next(n for n in names if n not in self.aliases)
             self.aliases[alias] = self._project_secret(alias, kind, values)
         return self._alias_of[values]
@@ -131,7 +129,7 @@ class Values:
         declared_names = {name.lower() for name in [*project.secrets, *self.draft.secrets]}
         name = next(
             name
-            for name in (f"{self.draft.name.lower()}_{alias}" + f"_{n}" * (n > 1) for n in count(1))
+            for name in numbered_names(f"{self.draft.name.lower()}_{alias}")
             if name not in declared_names and taken.isdisjoint(secret.variables(name))
         )
         self.draft.secrets[name] = secret

@@ -8,10 +8,11 @@ import re
 from itertools import pairwise
 
 from snoweaver.errors import UsageError
+from snoweaver.project.files import plain_text
 
 MAX_LENGTH = 1_000_000
 
-# Where the shell would put a variable's value. A word cannot hold NUL, so nothing else is like it.
+# Marks where the shell would put a variable's value. A real word cannot hold NUL.
 SHELL_VARIABLE = re.compile(r"\0(\w+)\0")
 
 _NAME = r"\$(?:\{(?P<braced>[A-Za-z_]\w*)\}|(?P<name>[A-Za-z_]\w*))"
@@ -50,8 +51,7 @@ def split_command(command: str) -> list[str]:
     """The words of the first command. What it is piped or redirected into is dropped."""
     if len(command) > MAX_LENGTH:
         raise UsageError("The curl command is longer than 1 MB. Send a large body from a file.")
-    text = re.sub(r"\r\n?", "\n", command.removeprefix("\ufeff"))
-    text = re.sub(r"\A(?:\s|#.*)*+(?:[$%>] +)?", "", text).rstrip()
+    text = re.sub(r"\A(?:\s|#.*)*+(?:[$%>] +)?", "", plain_text(command)).rstrip()
     _require_text(text)
     is_cmd = _CMD_MARKS.search(text) or _doubles_its_quotes(text)
     return _split_cmd(text) if is_cmd else _split_bash(text)
