@@ -28,10 +28,11 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 import duckdb
 from _measure import MB, in_new_process, peak_megabytes
 from _report import Ratio, report
+from _sshd import openssh, parse_parts
 from paging import run_python
 
 from snoweaver.workspace import Workspace
-from tests.runtime.ssh.servers import SSHD, OpenSsh, key_for, private
+from tests.runtime.ssh.servers import key_for, private
 from tests.support import Scratch
 
 COLUMNS = "id,customer,zip,day,placed_at,quantity,amount,paid,note"
@@ -167,19 +168,12 @@ def memory(server, options):
 
 
 def main():
-    parts = {part.__name__: part for part in (speed, memory)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; default: all")
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--rounds", type=int, default=1)
-    options = parser.parse_args()
-    if unknown := set(options.parts) - set(parts):
-        parser.error(f"there is no part {unknown.pop()}")
-    if not SSHD:
-        sys.exit("OpenSSH's sshd is not installed.")
-    os.environ["SNOWEAVER_SECRET_KEY"] = private(key_for("client"))
-    with tempfile.TemporaryDirectory() as name, OpenSsh(Path(name, "sshd")) as server:
-        return max(parts[part](server, options) for part in options.parts or parts)
+    options = parse_parts(parser, speed, memory)
+    with openssh() as (_, server):
+        return max(part(server, options) for part in options.parts)
 
 
 if __name__ == "__main__":

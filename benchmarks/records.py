@@ -6,18 +6,17 @@ the engine. Its spool is in that memory, and it writes no file. That run also co
 of each commit. The API has no delay. It needs Linux. `--small` only tries the script.
 """
 
-import io
 import json
 import statistics
 import sys
 import tempfile
 import time
 from pathlib import Path
-from types import SimpleNamespace
 
-from _api import TOKEN, api, order
-from _measure import PROCESSES, in_new_process, peak_megabytes, timed
+from _api import api, order
+from _measure import in_new_process, peak_megabytes, timed
 from _orders import COLUMNS, check_orders
+from _piped import run_apart
 from _projects import order_merger, write_project
 from _report import Ratio, report
 
@@ -56,73 +55,25 @@ def on_the_engine(root, sink, count):
         return readings
 
 
-class Row(dict):
-    as_dict = dict.copy
-
-    def __getitem__(self, key):
-        return list(self.values())[key] if isinstance(key, int) else super().__getitem__(key)
-
-
-class RemoteSession:
-    def __init__(self, pipe):
-        self._pipe, self.file = pipe, self
-
-    def sql(self, statement, params=()):
-        return SimpleNamespace(collect=lambda: list(map(Row, self._ask(statement, params))))
-
-    def put_stream(self, content, location, **options):
-        self._ask("PUT", (location, options), content.getbuffer())
-
-    def _ask(self, statement, details, content=b""):
-        self._pipe.send((statement, details))
-        self._pipe.send_bytes(content)
-        rows, error_code = self._pipe.recv()
-        if error_code:
-            error = RuntimeError(rows)
-            error.sql_error_code = error_code
-            raise error
-        return rows
-
-
-def handler_process(definition, pipe):
-    from snoweaver.runtime.handlers import Handler
-
-    sys.modules["_snowflake"] = SimpleNamespace(get_generic_secret_string=lambda _: TOKEN)
-    Handler(definition).call(RemoteSession(pipe))
-    pipe.send((None, peak_megabytes()))
+def handle(new_handler, new_session):
+    new_handler().call(new_session())
+    return peak_megabytes()
 
 
 def beside_the_engine(root, sink, count):
-    from snoweaver.compiler.routines.definitions import define
-    from snoweaver.local.errors import EngineError
     from snoweaver.workspace import Workspace
 
-    ours, theirs = PROCESSES.Pipe()
     with Workspace(root) as workspace:
-        workspace.deploy()
-        definition, session, verbs = define(workspace.project, "load"), workspace.session, []
-        PROCESSES.Process(target=handler_process, args=(definition, theirs)).start()
-        theirs.close()
-        while (message := ours.recv())[0]:
-            (statement, details), content, rows = message, ours.recv_bytes(), []
-            verbs.append(statement.split()[0])
-            try:
-                if statement == "PUT":
-                    session.file.put_stream(io.BytesIO(content), details[0], **details[1])
-                else:
-                    rows = [row.as_dict() for row in session.sql(statement, details).collect()]
-                ours.send((rows, None))
-            except EngineError as error:
-                ours.send((str(error), error.sql_error_code))
+        peak, verbs = run_apart(workspace, "load", handle)
         check(workspace, sink, count)
-    return message[1], statements_of_last_commit(verbs)
+    return peak, statements_of_last_commit(verbs)
 
 
 def statements_of_last_commit(verbs):
     """From the end of the transaction or the DDL before it, and without the spool's uploads."""
     rows = max(n for n, verb in enumerate(verbs[: verbs.index("COPY")]) if verb in WRITES)
     start = max((n for n, v in enumerate(verbs[:rows]) if v in ("COMMIT", "ALTER")), default=-1)
-    return sum(verb != "PUT" for verb in verbs[start + 1 : verbs.index("COMMIT", rows) + 1])
+    return verbs.index("COMMIT", rows) - start
 
 
 def run(function, url, sink, count):

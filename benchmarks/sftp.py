@@ -20,7 +20,6 @@ import shutil
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -31,9 +30,10 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 import paramiko
 from _measure import MB, PROCESSES, in_new_process, peak_megabytes, timed
 from _report import Ratio, report, report_file_memory
+from _sshd import openssh, parse_parts
 
 from snoweaver.workspace import Workspace
-from tests.runtime.ssh.servers import SSHD, OpenSsh, key_for, private, public
+from tests.runtime.ssh.servers import key_for, private, public
 from tests.support import Scratch
 
 SMALL_FILES, SMALL_BYTES = 500, 2000
@@ -244,25 +244,16 @@ def run_proxy(port, pipe):
 
 
 def main():
-    parts = {part.__name__: part for part in (large, small, memory)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; default: all")
     parser.add_argument("--rounds", type=int, default=5, help="repeats of the 200 MB file")
-    options = parser.parse_args()
-    if unknown := set(options.parts) - set(parts):
-        parser.error(f"there is no part {unknown.pop()}")
-    if not SSHD:
-        sys.exit("OpenSSH's sshd is not installed.")
-    os.environ["SNOWEAVER_SECRET_KEY"] = private(key_for("client"))
-    with tempfile.TemporaryDirectory() as name, OpenSsh(Path(name, "sshd")) as server:
-        scratch = Path(name)
+    options = parse_parts(parser, large, small, memory)
+    with openssh() as (scratch, server):
         Jobs.write(scratch / "project", server)
         jobs = Jobs(scratch / "project")
         with jobs.workspace:
             warm_up = fill(scratch / "warm", 1, 1)
             Contest(scratch, server, jobs, server.port).run(warm_up, ["paramiko", "snoweaver"], 1)
-            chosen = [parts[part] for part in options.parts or parts]
-            return max(part(scratch, server, jobs, options.rounds) for part in chosen)
+            return max(part(scratch, server, jobs, options.rounds) for part in options.parts)
 
 
 if __name__ == "__main__":
