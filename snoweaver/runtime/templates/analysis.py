@@ -41,6 +41,7 @@ class Analysis:
     keys: list[Key] = field(default_factory=list)  # On free names that start with `_`.
     sets: set[str] = field(default_factory=set)
     macros: dict[str, int] = field(default_factory=dict)  # Name and line.
+    macro_uses: list[Use] = field(default_factory=list)  # Of those macros, which are not free.
     calls: list[Use] = field(default_factory=list)  # Jobs that call_proc names with a literal.
     computed_calls: list[Use] = field(default_factory=list)  # Any other use of call_proc.
     unknown_filters: list[Use] = field(default_factory=list)
@@ -109,6 +110,8 @@ class _Walker:
                     self._note_name(name, node.lineno)
                     if name == "call_proc":
                         self.analysis.computed_calls.append(self._use(name, node.lineno))
+                elif name in self.analysis.macros:
+                    self.analysis.macro_uses.append(self._use(name, node.lineno))
             case nodes.Assign():
                 self._visit_all([node.node, node.target], bound)
             case nodes.AssignBlock():

@@ -1,24 +1,39 @@
 """Which names a job's templates read, for behaviour that depends on it."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
 
 from jinja2 import TemplateSyntaxError, nodes
 
-from .analysis import analyse
+from .analysis import Analysis, Key, analyse
 from .sandbox import Sandbox
 
 _DROPPING_FILTERS = frozenset({"reject", "rejectattr", "select", "selectattr", "unique"})
 _KEEPING_FILTERS = frozenset({"d", "default", "float", "int", "trim"})
 
 
+class Usage(NamedTuple):
+    names: set[str]
+    keys: list[Key]
+
+
+def usage_of(source: Any, libraries: Iterable[Analysis]) -> Usage:
+    """What a template, or a structure of them, reads itself and through the macros it calls."""
+    library_of = {macro: library for library in libraries for macro in library.macros}
+    own = [analyse(text) for text in _templates(source)]
+    names = {use.name for analysis in own for use in analysis.names}
+    keys = [key for analysis in own for key in analysis.keys]
+    while called := names & library_of.keys():
+        for macro in called:
+            # A library's top level runs before any of its macros does.
+            library, inside = library_of.pop(macro), (macro, None)
+            names |= {use.name for use in library.names + library.macro_uses if use.macro in inside}
+            keys += [key for key in library.keys if key.macro in inside]
+    return Usage(names, keys)
+
+
 def names_used(source: Any, macros: Mapping[str, str]) -> set[str]:
-    """The free names in a template or a structure of them, and in the macros that they reach."""
-    used = {use.name for text in _templates(source) for use in analyse(text).names}
-    in_macros = [use for library in macros.values() for use in analyse(library).names]
-    while more := {use.name for use in in_macros if use.macro in used} - used:
-        used |= more
-    return used
+    return usage_of(source, map(analyse, macros.values())).names
 
 
 def drops_items(source: str, macros: Mapping[str, str]) -> bool:

@@ -1,6 +1,7 @@
 import pytest
 
 from snoweaver.runtime.templates import Key, Use, analyse
+from snoweaver.runtime.templates.usage import names_used
 
 
 def free_names(source):
@@ -35,6 +36,19 @@ def test_keys_come_with_their_lines():
         Key("_secrets", "b", 2, attribute="password"),
         Key("_proj", "c", 2, guarded=True),
     ]
+
+
+@pytest.mark.parametrize(
+    "library",
+    [
+        "{% macro login() %}{{ user() }}{% endmacro %}{% macro user() %}{{ _row }}{% endmacro %}",
+        "{% set user = _row %}{% macro login() %}{{ user }}{% endmacro %}",
+    ],
+)
+def test_a_name_is_used_however_a_macro_reaches_it(library):
+    macros = {"users": library + "{% macro other() %}{{ _page }}{% endmacro %}"}
+    assert names_used({"token": "{{ login() }}"}, macros) & {"_row", "_page"} == {"_row"}
+    assert names_used("{{ _vars.a }}", macros) == {"_vars"}
 
 
 def test_definitions_and_calls():
