@@ -16,6 +16,7 @@ from .functions import ProjectFunction, current_log
 from .limits import MAX_ITEMS, check_items
 from .sandbox import Sandbox
 from .text import Part
+from .times import TIME_REMEDY
 
 Names = Mapping[str, Any]
 
@@ -119,6 +120,8 @@ def failure(error: Exception, field: str) -> JobError:
         cause = "a value holds characters that cannot be encoded"
     elif isinstance(error, TypeError):
         cause = str(error).replace("'Composed'", "'str'").replace("'NoneType'", "NULL")
+        if "not supported between" in cause and "'datetime." in cause:
+            cause += f"; {TIME_REMEDY}"
     else:
         cause = describe(error)
     return JobError(cause + _place(error), field)

@@ -19,6 +19,7 @@ from .codegen import ExactLexer, TrackingGenerator
 from .data import Missing, kind_of, plain, refuse_change
 from .limits import LimitedEnvironment, check_items, check_length, checked, guarded
 from .text import Composed
+from .times import TIME_REMEDY
 
 _NUMBERS = (int, float, Decimal)
 _READ_ONLY_NAMES = ("_vars", "_proj", "_sys", "_secrets", "_auth")
@@ -164,7 +165,7 @@ def _kind(value: Any) -> str:
 
 def _hint(operator: str, *operands: Any) -> str:
     if any(isinstance(operand, date | timedelta) for operand in operands):
-        return "; make a time with `| to_datetime`, and a duration with `timedelta(...)`"
+        return f"; {TIME_REMEDY}"
     has_text = any(isinstance(operand, str) for operand in operands)
     return "; join text with ~" if operator == "+" and has_text else ""
 

@@ -9,6 +9,7 @@ from ..values import to_decimal, to_text
 from . import arithmetic
 from .data import kind_of, plain
 
+TIME_REMEDY = "make a time with `| to_datetime`, and a duration with `timedelta(...)`"
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}

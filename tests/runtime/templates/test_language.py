@@ -317,3 +317,9 @@ def test_a_prehook_passes_on_its_names_and_their_origins():
     assert payload(added) == [2, ['";'], {"a": '";'}]
     command = TEMPLATES.text("echo {{ _prehook }}", "command", OutputContext.SHELL)
     assert command(added) == """echo '{"a": "";"}'"""
+
+
+@pytest.mark.parametrize("test", ["now() > 'text'", "_vars.x <= now()", "now() is gt(_vars.x)"])
+def test_comparing_a_time_with_text_names_the_remedy(test):
+    with pytest.raises(JobError, match=r"make a time with `\| to_datetime`"):
+        value("{{ " + test + " }}", x="2026-01-31")
