@@ -23,8 +23,9 @@ class ImportedLibrary:
 
     @classmethod
     def of(cls, source: str, functions: Iterable[str] = ()) -> "ImportedLibrary":
-        macros = {macro.name: macro for macro in parse(source).find_all(nodes.Macro)}
-        return cls(analyse(source), macros, functions)
+        analysis, found = analyse(source), parse(source).find_all(nodes.Macro)
+        macros = {macro.name: macro for macro in found if macro.name in analysis.macros}
+        return cls(analysis, macros, functions)
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Scope:
         self, shared: SharedCode, libraries: Iterable[str], functions: Iterable[str]
     ) -> None:
         listed = [shared.libraries[name] for name in libraries if name in shared.libraries]
-        self._library_of = {name: library for library in listed for name in library.analysis.macros}
+        self._library_of = {name: library for library in listed for name in library.macros}
         self.macros = {name: library.macros[name] for name, library in self._library_of.items()}
         self.functions = {
             name: shared.functions[name] for name in functions if name in shared.functions

@@ -63,6 +63,12 @@ def test_a_helpers_mistake_is_shown_at_its_line_in_the_export(project, export):
     assert "macro_lib_m.yaml:3: " in said
 
 
+def test_a_job_that_lists_a_library_which_parses_but_cannot_run(project, export):
+    library = {"macros": "{% macro m() %}{% break %}{% endmacro %}"}
+    write_export(export, macro_lib_m=library, job_definition_user=job(macro_libs=["m"]))
+    assert "`break` is outside a loop" in refusal(project, export)
+
+
 @pytest.mark.parametrize(
     ("file", "text"),
     [("jobs/team/GOOD.yaml", "type: generic\noutput: x"), ("functions/f.py", "def f(): return 1")],
