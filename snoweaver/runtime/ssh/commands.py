@@ -44,7 +44,7 @@ class CommandAction:
         assert job["type"] == "ssh"
         self.server = ServerTemplates(definition, templates)
         self.ssh = ports.ssh(SshClient(job["timeout"], job["encoding"]))
-        self._command = templates.written(job["command"], "command", _WRITERS[job["shell"]])
+        self._command = templates.text(job["command"], "command", _WRITERS[job["shell"]])
         self._encoding = job["encoding"]
         self._accept_exit = job["accept_exit"]
 

@@ -41,26 +41,24 @@ class Analysis:
     keys: list[Key] = field(default_factory=list)  # On free names that start with `_`.
     sets: set[str] = field(default_factory=set)
     macros: dict[str, int] = field(default_factory=dict)  # Name and line.
-    macro_uses: list[Use] = field(default_factory=list)  # Of those macros, which are not free.
+    macro_uses: list[Use] = field(default_factory=list)  # Of those macros: they are not free.
     calls: list[Use] = field(default_factory=list)  # Jobs that call_proc names with a literal.
     computed_calls: list[Use] = field(default_factory=list)  # Any other use of call_proc.
     unknown_filters: list[Use] = field(default_factory=list)
     unknown_tests: list[Use] = field(default_factory=list)
 
 
-@cache
-def _sandbox() -> Sandbox:
-    return Sandbox()
+# For parsing only: a sandbox keeps the constants of all that it compiles.
+shared_sandbox = cache(Sandbox)
 
 
 def analyse(source: str) -> Analysis:
     analysis = Analysis()
     try:
-        tree = _sandbox().read(source)
+        tree = shared_sandbox().read(source)
         analysis = _Walker(tree).analysis
         has_mistake = analysis.errors or analysis.unknown_filters or analysis.unknown_tests
         if not has_mistake and not _surely_compiles(tree):
-            # A sandbox of its own, as it keeps the constants of all that it compiles.
             Sandbox().build(tree)
     except TemplateSyntaxError as error:
         analysis.errors.append((error.lineno, str(error.message)))
@@ -188,9 +186,9 @@ class _Walker:
                 self.analysis.keys.append(Key(root, name, line, self._macro, guarded, attribute))
 
     def _note_unknown(self, node: nodes.Node) -> None:
-        if isinstance(node, nodes.Filter) and node.name not in _sandbox().filters:
+        if isinstance(node, nodes.Filter) and node.name not in shared_sandbox().filters:
             self.analysis.unknown_filters.append(self._use(node.name, node.lineno))
-        elif isinstance(node, nodes.Test) and node.name not in _sandbox().tests:
+        elif isinstance(node, nodes.Test) and node.name not in shared_sandbox().tests:
             self.analysis.unknown_tests.append(self._use(node.name, node.lineno))
 
 

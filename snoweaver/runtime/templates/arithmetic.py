@@ -13,7 +13,7 @@ Number = int | float | Decimal
 
 # Room for the product of several NUMBER(38) values.
 _EXACT = decimal.Context(prec=200)
-_ENDLESS = decimal.Context(prec=38)
+_ROUNDED = decimal.Context(prec=38)
 _DOUBLE_DIGITS = 15
 _MAX_INTEGER_BITS = 14_000  # About the 4,300 digits that Python will print.
 _ROUNDINGS = {
@@ -46,19 +46,19 @@ def calculate(symbol: str, left: Number, right: Number) -> Number:
     try:
         with decimal.localcontext(_EXACT) as context:
             result = (
-                _divide_down(symbol, a, b) if symbol in ("//", "%") else OPERATORS[symbol](a, b)
+                _floor_divide(symbol, a, b) if symbol in ("//", "%") else OPERATORS[symbol](a, b)
             )
-            endless = context.flags[decimal.Inexact]
+            was_rounded = context.flags[decimal.Inexact]
     except decimal.DecimalException:
         raise JobError(f"the result of {symbol} is too large, or is not a number") from None
-    # Digits past a double's would be noise here, and would turn the number into text in a VARIANT.
-    inexact = endless or _is_rounded(left) or _is_rounded(right)
+    # An inexact result keeps only a double's digits. A VARIANT would store a longer one as text.
+    inexact = was_rounded or _is_approximate(left) or _is_approximate(right)
     if inexact and fits_double(a) and fits_double(b) and abs(result.adjusted()) < _DOUBLE_DIGITS:
-        return _narrow(to_decimal(float(result)))
-    return _narrow(_ENDLESS.plus(result) if endless else result)
+        return _simplest_type(to_decimal(float(result)))
+    return _simplest_type(_ROUNDED.plus(result) if was_rounded else result)
 
 
-def _divide_down(symbol: str, a: Decimal, b: Decimal) -> Decimal:
+def _floor_divide(symbol: str, a: Decimal, b: Decimal) -> Decimal:
     """Decimal divides towards zero, where ints divide downwards."""
     quotient, remainder = divmod(a, b)
     if remainder and (remainder < 0) != (b < 0):
@@ -66,11 +66,11 @@ def _divide_down(symbol: str, a: Decimal, b: Decimal) -> Decimal:
     return quotient if symbol == "//" else remainder
 
 
-def _is_rounded(number: Number) -> bool:
+def _is_approximate(number: Number) -> bool:
     return isinstance(number, float) and len(to_decimal(number).as_tuple().digits) > _DOUBLE_DIGITS
 
 
-def _narrow(number: Decimal) -> Number:
+def _simplest_type(number: Decimal) -> Number:
     trimmed = trim_zeros(number)
     return float(trimmed) if isinstance(trimmed, Decimal) and fits_double(trimmed) else trimmed
 
@@ -88,7 +88,7 @@ def rounded(value: Number, precision: int = 0, method: str = "common") -> Number
     if method not in _ROUNDINGS:
         raise JobError("round's method must be common, ceil or floor")
     unit = Decimal(1).scaleb(-precision)
-    return _narrow(to_decimal(value).quantize(unit, _ROUNDINGS[method], _EXACT.copy()))
+    return _simplest_type(to_decimal(value).quantize(unit, _ROUNDINGS[method], _EXACT.copy()))
 
 
 def to_number(value: Any) -> Number | None:

@@ -184,7 +184,7 @@ def _sum(environment: Any, items: Any, attribute: Any = None, start: Any = 0) ->
 
 
 def _converter(convert: Callable[..., Any]) -> Callable[..., Any]:
-    """`int` or `float`. Jinja's own give 0 for what is no number, which would pass for data."""
+    """`int` or `float`. Jinja's own turn text that is not a number into 0, without an error."""
 
     def apply(value: Any, default: Any = ..., base: int = 10) -> Any:
         if isinstance(value, Undefined):
@@ -285,7 +285,7 @@ FILTERS: Mapping[str, Any] = {
     "json_dumps": json_dumps,
     "json_loads": json_loads,
     "raw": strings.raw,
-    # Written by habit after `tojson`. Only `raw` turns escaping off.
+    # Does nothing, since people write it by habit after `tojson`. Only `raw` stops escaping.
     "safe": lambda value: value,
     "sum": _sum,
     "tojson": json_dumps,

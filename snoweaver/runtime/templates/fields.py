@@ -19,6 +19,8 @@ from .text import Composed, Part, Piece, TextOrigin, compose, leaves, refuse_nul
 
 T = TypeVar("T")
 Render = Callable[[Names], T]
+# Joins a template's parts, and escapes the values among them.
+Writer = Callable[[list[Part]], str]
 
 _RESULT = "_lone_expression"
 # These come from outside as plain data, so a path into them needs neither Jinja nor a copy.
@@ -38,7 +40,7 @@ class OutputContext(Enum):
     JSON = "json"  # Sent as written and not parsed, so it may be JSON Lines.
 
 
-_WRITERS: dict[OutputContext, Callable[[list[Part]], str]] = {
+_WRITERS: dict[OutputContext, Writer] = {
     OutputContext.PLAIN: text_of,
     OutputContext.REQUEST: text_of,
     OutputContext.URL: url.write,
@@ -59,28 +61,16 @@ class Templates:
         seconds: float = RUN_SECONDS,
         builtins: Names | None = None,
     ) -> None:
-        """`builtins` take the place of ours, as a job test's `now` does."""
+        """`builtins` override the standard ones, as a job test does with `now`."""
         self._seconds = seconds
         self._program = Program(macros or {}, functions or {}, builtins or {})
 
     def text(
-        self, source: str, field: str, context: OutputContext = OutputContext.PLAIN
+        self, source: str, field: str, context: OutputContext | Writer = OutputContext.PLAIN
     ) -> Render[str]:
         if context is OutputContext.PLAIN:
             source = source.removesuffix("\n")  # YAML's block styles add it.
-        return self._reporting(
-            self._text(self._program.parse(source, field), field, context), field
-        )
-
-    def written(self, source: str, field: str, write: Callable[[list[Part]], T]) -> Render[T]:
-        """For a caller that does the escaping itself."""
-        parts_of = self._parts(self._program.parse(source, field), field)
-
-        def render(names: Names) -> T:
-            refuse_null(parts := parts_of(names))
-            return write(parts)
-
-        return self._reporting(render, field)
+        return self._reporting(self._text(source, field, context), field)
 
     def json(self, source: Any, field: str, in_request: bool = False) -> Render[Any]:
         """A YAML structure, or one template of JSON text."""
@@ -89,7 +79,8 @@ class Templates:
         tree = self._program.parse(source.strip(), field)
         if expression := _lone_expression(tree):
             convert = partial(json.lone, in_request=in_request)
-            return self._reporting(self._expression(expression, field, convert, str), field)
+            value = self._expression(expression, field, convert, converts_text=True)
+            return self._reporting(value, field)
         parts = self._parts(tree, field)
         return self._reporting(lambda names: json.parse(parts(names), in_request), field)
 
@@ -116,6 +107,8 @@ class Templates:
         return self._reporting(render, "prehook")
 
     def _reporting(self, render: Render[T], field: str, missing_ok: bool = False) -> Render[T]:
+        """Gives each render its own limits, and turns any exception into the field's JobError."""
+
         def reporting(names: Names) -> Any:
             outer = current_budget.set(Budget(self._seconds))
             try:
@@ -133,26 +126,31 @@ class Templates:
         template, run = self._program.compile(tree, field), self._program.run
         return lambda names: run(template, names)[0]
 
-    def _text(self, tree: nodes.Template, field: str, context: OutputContext) -> Render[str]:
-        parts_of, write = self._parts(tree, field), _WRITERS[context]
+    def _text(self, source: str, field: str, context: OutputContext | Writer) -> Render[str]:
+        parts_of = self._parts(self._program.parse(source, field), field)
+        write = _WRITERS[context] if isinstance(context, OutputContext) else context
+        allows_null = context in (OutputContext.PLAIN, OutputContext.JSON)
 
         def render(names: Names) -> str:
             parts = parts_of(names)
-            if context not in (OutputContext.PLAIN, OutputContext.JSON):
+            if not allows_null:
                 refuse_null(parts)
-            return str(write(parts))
+            return write(parts)
 
         return render
 
     def _expression(
-        self, node: nodes.Expr, field: str, convert: Callable[[Any], Any], *also_convert: type
+        self,
+        node: nodes.Expr,
+        field: str,
+        convert: Callable[[Any], Any],
+        *,
+        converts_text: bool = False,
     ) -> Render[Any]:
-        """Evaluate and convert. Plain data is converted only if its type is in `also_convert`."""
+        """A path into plain data skips `convert`, unless it gives text and `converts_text`."""
         assignment = nodes.Assign(nodes.Name(_RESULT, "store"), node, lineno=node.lineno)
-        template, run = (
-            self._program.compile(nodes.Template([assignment]), field),
-            self._program.run,
-        )
+        template = self._program.compile(nodes.Template([assignment]), field)
+        run = self._program.run
 
         def evaluate(names: Names) -> Any:
             return convert(run(template, names)[1][_RESULT])
@@ -168,7 +166,7 @@ class Templates:
                     value = value[key]
             except (LookupError, TypeError):
                 return evaluate(names)
-            return convert(value) if type(value) in also_convert else value
+            return convert(value) if converts_text and type(value) is str else value
 
         return follow
 
@@ -182,8 +180,8 @@ class Templates:
         return lambda names: convert(_only_value(parts(names)))
 
     def _structure(self, source: Any, field: str, in_request: bool) -> Render[Any]:
+        context = OutputContext.REQUEST if in_request else OutputContext.PLAIN
         if isinstance(source, Mapping):
-            context = OutputContext.REQUEST if in_request else OutputContext.PLAIN
             entries = [
                 (self._key(to_text(key), field, context), self._structure(item, field, in_request))
                 for key, item in source.items()
@@ -196,13 +194,10 @@ class Templates:
             return lambda _: source
         if expression := _lone_expression(self._program.parse(source.removesuffix("\n"), field)):
             return self._expression(expression, field, partial(plain, in_request=in_request))
-        tree = self._program.parse(source, field)
-        return self._text(tree, field, OutputContext.REQUEST if in_request else OutputContext.PLAIN)
+        return self._text(source, field, context)
 
     def _key(self, source: str, field: str, context: OutputContext) -> Render[str]:
-        if "{" not in source:
-            return lambda _: source
-        return self._text(self._program.parse(source, field), field, context)
+        return self._text(source, field, context) if "{" in source else lambda _: source
 
 
 def _lone_expression(tree: nodes.Template) -> nodes.Expr | None:
@@ -237,7 +232,7 @@ def _only_value(parts: list[Part]) -> Any:
 
 
 def _is_blank(part: Part) -> bool:
-    """The author's white space, or the nothing that `log()` prints."""
+    """The author's white space, or the empty text that `log()` prints."""
     if isinstance(part, Composed):
         return False
     return not part.text.strip() if part.origin is TextOrigin.WRITTEN else part.value == ""

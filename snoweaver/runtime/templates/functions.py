@@ -19,7 +19,7 @@ current_log: ContextVar[Callable[[str], Any] | None] = ContextVar("current_log",
 
 
 def _print(*values: Any, file: Any = None, **options: Any) -> None:
-    """Printed as it is, a line would mix with a command's results, and could show a secret."""
+    """Logs the line, masked. On standard output it would mix with a command's results."""
     log = current_log.get()
     if log and file in (None, sys.stdout, sys.stderr):
         print(*values, file=(line := io.StringIO()), **options)

@@ -15,7 +15,7 @@ from jinja2.sandbox import SandboxedEnvironment
 
 from ..errors import JobError
 
-# Processor seconds for one render. A run may loop over a large reply, and a check has none.
+# Processor seconds for one render. A run needs more, since it may loop over a large reply.
 RUN_SECONDS = 20
 CHECK_SECONDS = 3
 MAX_LENGTH = 256 * 2**20
@@ -68,7 +68,7 @@ def limited_to(seconds: float) -> Iterator[None]:
 
 @contextmanager
 def not_counted() -> Iterator[None]:
-    """Around work that is not the template's own, such as another job's."""
+    """Time in this block is not charged to the template, as when it calls another job."""
     started = time.thread_time()
     try:
         yield
@@ -114,23 +114,23 @@ def checked(value: Any) -> Any:
     return value
 
 
-def _width(_: Any, width: Any = 0, *rest: Any, **named: Any) -> None:
+def _check_width(_: Any, width: Any = 0, *rest: Any, **named: Any) -> None:
     check_length(named.get("length", width))
 
 
-def _count(_: Any, count: Any = 0, *rest: Any, **named: Any) -> None:
+def _check_count(_: Any, count: Any = 0, *rest: Any, **named: Any) -> None:
     check_items(named.get("linecount", named.get("slices", count)))
 
 
-def _margin(text: Any, width: Any = 4, *rest: Any, **named: Any) -> None:
+def _check_indent(text: Any, width: Any = 4, *rest: Any, **named: Any) -> None:
     check_length((str(text).count("\n") + 1) * (len(width) if isinstance(width, str) else width))
 
 
-def _tabs(text: Any, tabsize: Any = 8) -> None:
+def _check_tabs(text: Any, tabsize: Any = 8) -> None:
     check_length(len(text) * tabsize if tabsize > 8 else 0)
 
 
-def _replacements(text: Any, old: Any, new: Any, count: Any = None) -> None:
+def _check_replace(text: Any, old: Any, new: Any, count: Any = None) -> None:
     if isinstance(text, str):
         found = text.count(str(old))
         check_length(len(str(new)) * (found if count is None or count < 0 else min(found, count)))
@@ -138,11 +138,11 @@ def _replacements(text: Any, old: Any, new: Any, count: Any = None) -> None:
 
 # Filters and methods whose result can be far larger than what they are given.
 _CHECKS_BEFORE: Mapping[str, Callable[..., None]] = {
-    **dict.fromkeys(("center", "ljust", "rjust", "zfill", "to_bytes"), _width),
-    **dict.fromkeys(("batch", "slice"), _count),
-    "expandtabs": _tabs,
-    "indent": _margin,
-    "replace": _replacements,
+    **dict.fromkeys(("center", "ljust", "rjust", "zfill", "to_bytes"), _check_width),
+    **dict.fromkeys(("batch", "slice"), _check_count),
+    "expandtabs": _check_tabs,
+    "indent": _check_indent,
+    "replace": _check_replace,
 }
 
 

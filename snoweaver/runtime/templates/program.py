@@ -63,7 +63,7 @@ class Program:
 
 
 class _Scope(Context):
-    """Looks names up where they are, as Jinja's own context would copy them for each render."""
+    """Looks names up in place. Jinja's own context would copy them all for each render."""
 
     def __init__(self, program: Program, names: Names, libraries: dict[Template, "_Scope"]) -> None:
         self.environment = program.sandbox

@@ -69,6 +69,7 @@ class Sandbox(LimitedEnvironment):
         return _lexer()
 
     def keep(self, constant: Any) -> int:
+        """Store a constant for compiled code, and give its index in `constants`."""
         with self._constants_lock:
             self.constants.append(constant)
             return len(self.constants) - 1

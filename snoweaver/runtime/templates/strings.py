@@ -32,7 +32,7 @@ Edit = Callable[[Piece, int], Iterable[Part]]
 
 
 def derived(result: Any, source: Any) -> Any:
-    """The result of any other operation is a value, and still holds a NULL if its source did."""
+    """Marks the result of an operation that tracks no origins: a value, NULL if its source was."""
     if type(result) is not str:
         return result
     null = holds_null(source)
@@ -42,7 +42,7 @@ def derived(result: Any, source: Any) -> Any:
 
 
 def _edited(text: Composed, edit: Edit, expected: str) -> str:
-    """Edit each piece, given its offset. An edit that spans pieces makes the whole a value."""
+    """Edit each piece, given its offset. If that does not give `expected`, origins are lost."""
     offset = 0
 
     def visit(composed: Composed) -> Composed:
@@ -60,7 +60,7 @@ def _edited(text: Composed, edit: Edit, expected: str) -> str:
     return result if result == expected else derived(expected, text)
 
 
-def _retext(piece: Piece, text: str) -> Piece:
+def _with_text(piece: Piece, text: str) -> Piece:
     if text == piece.text:
         return piece
     origin = (
@@ -74,7 +74,7 @@ def _cut(text: Composed, start: int, end: int, keep_values: bool = False) -> str
         kept = piece.text[max(start - offset, 0) : max(end - offset, 0)]
         # An empty value is kept, since it may be NULL or stand for a whole path segment.
         stays = piece.origin not in AUTHORED and (keep_values or not piece.text)
-        return [_retext(piece, kept)] if kept or stays else []
+        return [_with_text(piece, kept)] if kept or stays else []
 
     return _edited(text, edit, text[start:end])
 
@@ -113,11 +113,11 @@ def _removesuffix(text: Composed, suffix: str) -> str:
 
 
 def _lower(text: Composed) -> str:
-    return _edited(text, lambda piece, _: [_retext(piece, piece.text.lower())], text.lower())
+    return _edited(text, lambda piece, _: [_with_text(piece, piece.text.lower())], text.lower())
 
 
 def _upper(text: Composed) -> str:
-    return _edited(text, lambda piece, _: [_retext(piece, piece.text.upper())], text.upper())
+    return _edited(text, lambda piece, _: [_with_text(piece, piece.text.upper())], text.upper())
 
 
 def replace(text: str, old: Any, new: Any, count: int | None = None) -> Any:
@@ -133,9 +133,9 @@ def replace(text: str, old: Any, new: Any, count: int | None = None) -> Any:
         if left > 0:
             left -= len(between) - 1
         if len(between) == 1 or piece.origin not in _KEEPS_ORIGIN:
-            return [_retext(piece, new_text.join(between))]
+            return [_with_text(piece, new_text.join(between))]
         # What goes into the author's text keeps its own origin.
-        return join(new, [compose([_retext(piece, run)]) for run in between]).parts
+        return join(new, [compose([_with_text(piece, run)]) for run in between]).parts
 
     return _edited(text, edit, expected)
 
@@ -154,7 +154,7 @@ def indent(text: str, width: int | str = 4, first: bool = False, blank: bool = F
         cuts = [m.end() for m in line_start.finditer(text, offset, end + 1) if m.end() <= end]
         lines = [text[a:b] for a, b in zip([offset, *cuts], [*cuts, end], strict=True)]
         if piece.origin in _KEEPS_ORIGIN or not cuts:
-            return [_retext(piece, margin.join(lines))]
+            return [_with_text(piece, margin.join(lines))]
         return [Piece(margin.join(lines), TextOrigin.INDENTED, piece.content, piece.null)]
 
     # Jinja also turns every other kind of line break into \n, which would change a value.
@@ -180,7 +180,7 @@ def percent_format(pattern: str, arguments: Any) -> Any:
     operands: list[Any] = []
     for index, token in enumerate(_PERCENT_FIELD.split(pattern)):
         if index % 2 == 0 or token == "%%":
-            operands.append(_like(pattern, "%" if index % 2 else token))
+            operands.append(_with_origin_of(pattern, "%" if index % 2 else token))
             continue
         if named is not None:
             key, _, spec = token[2:].partition(")")
@@ -209,7 +209,7 @@ def brace_format(
     operands: list[Any] = []
     position = 0
     for literal, field, spec, conversion in formatter.parse(pattern):
-        operands.append(_like(pattern, literal))
+        operands.append(_with_origin_of(pattern, literal))
         if field is None:
             continue
         if not field or field[0] in ".[":
@@ -225,7 +225,7 @@ def brace_format(
     return concatenate(operands)
 
 
-def _like(pattern: str, text: str) -> str:
+def _with_origin_of(pattern: str, text: str) -> str:
     """Gives the text its pattern's origin, unless the pattern mixes several."""
     if isinstance(pattern, Composed):
         origins = {piece.origin for piece in leaves(pattern.parts)}

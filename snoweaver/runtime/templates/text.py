@@ -41,7 +41,7 @@ class Piece(NamedTuple):
 
     @property
     def content(self) -> str:
-        """The text to escape. Indenting lays out the author's lines, not a value's."""
+        """The text to escape. For a value that `indent` has changed, that is the original."""
         return self.value if self.origin is TextOrigin.INDENTED else self.text
 
 
@@ -61,6 +61,7 @@ class Composed(str):
 
 
 Part = Piece | Composed
+# Never escaped, wherever they land.
 VERBATIM = (TextOrigin.WRITTEN, TextOrigin.RAW)
 AUTHORED = (TextOrigin.WRITTEN, TextOrigin.QUOTED)
 
@@ -77,7 +78,9 @@ def marked(text: str, origin: TextOrigin, value: Any = None, null: bool = False)
 
 
 def text_of(parts: Iterable[Part]) -> str:
-    return _join([part.text if isinstance(part, Piece) else part for part in parts])
+    texts = [part.text if isinstance(part, Piece) else part for part in parts]
+    check_length(sum(map(len, texts)))
+    return "".join(texts)
 
 
 def printed(value: Any) -> Part:
@@ -103,7 +106,7 @@ def output(value: Any) -> Part:
 
 
 def _count_items(data: Any) -> int:
-    """An array can hold one array many times over, so its text can be vast though it is small."""
+    """Counts repeats too: an array that holds one array many times prints far beyond its size."""
     count, level = 0, [data]
     while level and (count := count + sum(map(len, level))) <= MAX_ITEMS:
         check_time()
@@ -115,7 +118,7 @@ def _count_items(data: Any) -> int:
 def concatenate(operands: Iterable[Any]) -> Composed:
     """Join values as `~` does."""
     items = [printed(operand) for operand in operands]
-    # A literal that joins a macro's output to something is more of the same text.
+    # A literal that is joined to a macro's output counts as that macro's own text.
     written = any(isinstance(item, Composed) and item.has_written for item in items)
     parts: list[Part] = []
     for item in items:
@@ -167,8 +170,3 @@ def refuse_null(parts: Sequence[Part]) -> None:
                 "a value is NULL and cannot be written as text; "
                 "test it with {% if %}, or give a fallback with `| default('...', true)`"
             )
-
-
-def _join(texts: list[str]) -> str:
-    check_length(sum(map(len, texts)))
-    return "".join(texts)

@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 
 from jinja2 import TemplateSyntaxError, nodes
 
-from .analysis import Analysis, Key, analyse
-from .sandbox import Sandbox
+from .analysis import Analysis, Key, analyse, shared_sandbox
 
 _DROPPING_FILTERS = frozenset({"reject", "rejectattr", "select", "selectattr", "unique"})
 _KEEPING_FILTERS = frozenset({"d", "default", "float", "int", "trim"})
@@ -39,9 +38,9 @@ def names_used(source: Any, macros: Mapping[str, str]) -> set[str]:
 def drops_items(source: str, macros: Mapping[str, str]) -> bool:
     """Whether a template, or a macro that it reaches, takes some items and leaves others."""
     try:
-        trees: list[nodes.Node] = [Sandbox().read(source)]
+        trees: list[nodes.Node] = [shared_sandbox().read(source)]
         used = names_used(source, macros)
-        for library in map(Sandbox().read, macros.values()):
+        for library in map(shared_sandbox().read, macros.values()):
             trees += [macro for macro in library.find_all(nodes.Macro) if macro.name in used]
     except (TemplateSyntaxError, RecursionError):
         return False
@@ -67,7 +66,7 @@ def _is_blank(node: nodes.Node) -> bool:
 def printed_field(source: str) -> str | None:
     """The last key of a template that gives one field, as it is or converted."""
     try:
-        body = Sandbox().read(source.strip()).body
+        body = shared_sandbox().read(source.strip()).body
     except (TemplateSyntaxError, RecursionError):
         return None
     match body:

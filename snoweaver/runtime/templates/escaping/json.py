@@ -24,7 +24,7 @@ def parse(parts: Sequence[Part], in_request: bool) -> Any:
 
 
 def lone(value: Any, in_request: bool) -> Any:
-    """A template that is one expression keeps its type, unless it is an object or array as text."""
+    """The value of a template that is one expression. Text of an object or array is parsed."""
     if isinstance(value, Composed):
         pieces = [piece for piece in leaves(value.parts) if piece.text.strip()]
         if len(pieces) == 1 and pieces[0].origin is TextOrigin.JSON:
@@ -47,7 +47,7 @@ def lone(value: Any, in_request: bool) -> Any:
 
 
 def write(parts: Sequence[Part], in_request: bool) -> str:
-    writer = _Writer(in_request)
+    writer = _JsonWriter(in_request)
     writer.add(parts)
     return "".join(writer.output)
 
@@ -57,7 +57,7 @@ def _opens_container(text: Composed) -> bool:
     return first is not None and first.origin in _SYNTAX and first.text.lstrip()[0] in "{["
 
 
-class _Writer:
+class _JsonWriter:
     def __init__(self, in_request: bool) -> None:
         self.output: list[str] = []
         self._in_request = in_request

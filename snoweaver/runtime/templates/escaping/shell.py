@@ -6,7 +6,7 @@ from decimal import Decimal
 
 from ...errors import JobError
 from ...values import to_text
-from ..text import VERBATIM, Composed, Part, Piece, TextOrigin, leaves, printed, refuse_null
+from ..text import VERBATIM, Part, Piece, TextOrigin, leaves, printed, refuse_null, text_of
 from .shell_syntax import SLOT, WORD_BREAKS, ShellPosition, places
 
 _PLAIN_WORD = re.compile(r"[A-Za-z0-9_@%+:./-]+")
@@ -39,6 +39,7 @@ def write(parts: Sequence[Part]) -> str:
 
 
 def command_pieces(parts: Sequence[Part]) -> Iterator[Piece]:
+    """An expression that holds no verbatim text becomes one piece, so that it is one word."""
     for part in parts:
         if isinstance(part, Piece):
             yield part
@@ -51,13 +52,20 @@ def command_pieces(parts: Sequence[Part]) -> Iterator[Piece]:
             yield inner[0] if len(inner) == 1 else printed("".join(p.content for p in inner))  # type: ignore[misc]
 
 
+def is_array(piece: Piece) -> bool:
+    return piece.origin is TextOrigin.VALUE and isinstance(piece.value, list | tuple)
+
+
+def array_words(piece: Piece) -> list[str]:
+    items = [printed(item) for item in piece.value]
+    refuse_null(items)
+    return [text_of([item]) for item in items]
+
+
 def _bare(piece: Piece, outline: str, index: int) -> str:
     before, after = outline[max(index - 1, 0) : index], outline[index + 1 : index + 2]
-    is_list = piece.origin is TextOrigin.VALUE and isinstance(piece.value, list | tuple)
-    if is_list and before in WORD_BREAKS and after in WORD_BREAKS:
-        items = [printed(item) for item in piece.value]
-        refuse_null(items)
-        words = [item if isinstance(item, Composed) else item.text for item in items]
+    if is_array(piece) and before in WORD_BREAKS and after in WORD_BREAKS:
+        words = array_words(piece)
         if any(SLOT in word for word in words):
             raise JobError("a command cannot hold a NUL character")
         return " ".join(map(_quote, words))

@@ -28,6 +28,7 @@ class ShellPosition(Enum):
 _HEREDOC = re.compile(r"""<<(-?)[ \t]*((?:'[^'\n]*'|"[^"\n]*"|\\.|[^\s;&|()<>'"\\])+)""")
 _DELIMITER_QUOTING = re.compile(r"""'([^']*)'|"([^"]*)"|\\(.)""")
 _SINGLE = re.compile(r"'[^']*'?")
+_SINGLE_WITH_SYNTAX = re.compile(r"""'[^']*[][(){}"`$\\]""")
 _ANSI = re.compile(r"\$'(?:\\.|[^'\\])*'?", re.DOTALL)
 _BACKTICKS = re.compile(r"`(?:\\.|[^`\\])*`?", re.DOTALL)
 _LINE = re.compile(r"[^\n]*")
@@ -97,6 +98,7 @@ class _Scanner:
         return match[0]
 
     def _give_up(self) -> None:
+        """Shells read what follows in different ways, so no later slot may hold text."""
         self._mark(self._at, len(self._text), ShellPosition.UNKNOWN)
         self._at = len(self._text)
 
@@ -204,11 +206,9 @@ class _Scanner:
             char = self._text[self._at]
             if char == '"':
                 self._double_quotes()
-            elif char == "'" and not in_quotes:
-                self._skip(_SINGLE, place)
             elif char == "'":
-                match = self._match(_SINGLE)
-                if match and re.search(r'[][(){}"`$\\]', match[0]):
+                # Within double quotes, shells disagree on whether ' protects these characters.
+                if in_quotes and self._match(_SINGLE_WITH_SYNTAX):
                     self._give_up()
                 else:
                     self._skip(_SINGLE, place)

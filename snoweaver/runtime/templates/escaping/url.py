@@ -31,6 +31,7 @@ def write(parts: Sequence[Part]) -> str:
     path_end = layout.end("path")
 
     output: list[str] = []
+    # Each piece's share of the URL's path, and whether the piece is a value.
     path: list[tuple[str, bool]] = []
     position = 0
     for piece in pieces:

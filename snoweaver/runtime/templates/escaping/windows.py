@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Sequence
 
 from ...errors import JobError
-from ..text import VERBATIM, Part, TextOrigin, printed, refuse_null, text_of
-from .shell import command_pieces
+from ..text import VERBATIM, Part, text_of
+from .shell import array_words, command_pieces, is_array
 
 # Means itself to cmd.exe, PowerShell and a POSIX shell alike, inside quotes or not.
 _PLAIN = re.compile(r"[\w./:+-]+")
@@ -53,10 +53,7 @@ def _write(parts: Sequence[Part], quote: Quote) -> str:
         if piece.origin in VERBATIM:
             command += piece.text
             continue
-        values = [piece.content]
-        if piece.origin is TextOrigin.VALUE and isinstance(piece.value, list | tuple):
-            refuse_null(items := [printed(item) for item in piece.value])
-            values = [text_of([item]) for item in items]
+        values = array_words(piece) if is_array(piece) else [piece.content]
         following = text_of(pieces[index + 1 : index + 2])[:1]
         before = command
         for number, value in enumerate(values, 1):

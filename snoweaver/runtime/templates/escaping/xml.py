@@ -7,7 +7,7 @@ from ...errors import JobError
 from ..text import VERBATIM, Part, TextOrigin, leaves
 
 _TEXT, _TAG, _CDATA, _COMMENT = "", "<", "<![CDATA[", "<!--"
-# For each place, named by what opens it, the marks that lead out of it.
+# A place in the document is named by the text that opens it. These patterns end each place.
 _EXITS = {
     _TEXT: re.compile(r"<!\[CDATA\[|<!--|<"),
     _TAG: re.compile("[\"'>]"),
