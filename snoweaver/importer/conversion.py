@@ -7,9 +7,13 @@ from snoweaver.editing.schema_files import schema_path, with_modeline
 from snoweaver.errors import Problem
 from snoweaver.importer.declarations import name_secrets
 from snoweaver.importer.export import FUNCTION, JOB, LIBRARY, ExportedFile
-from snoweaver.importer.helpers import Helper, convert_function, convert_library
 from snoweaver.importer.jobs import ORIGIN_OF, ImportedJob
-from snoweaver.importer.scope import ImportedLibrary, SharedCode
+from snoweaver.importer.shared_code import (
+    ImportedCode,
+    MacroLibrary,
+    convert_function,
+    convert_library,
+)
 from snoweaver.project import Project
 from snoweaver.runtime.templates import Key
 
@@ -19,11 +23,11 @@ class Converted:
     entry: ExportedFile
     path: str
     text: str
-    origin: ImportedJob | Helper
+    origin: ImportedJob | ImportedCode
     library_keys: Sequence[Key] = ()
 
     def in_export(self, problem: Problem) -> Problem:
-        """A problem of the new file, at the place in the export where it can be mended."""
+        """A problem of the new file, at the place in the export where it can be corrected."""
         if isinstance(self.origin, ImportedJob):
             key, line = ORIGIN_OF.get(problem.key.partition(".")[0], ""), 0
         else:
@@ -34,7 +38,7 @@ class Converted:
 
 
 def convert(entries: Sequence[ExportedFile], project: Project) -> list[Converted]:
-    """All that can be read is converted, mistakes and all, so that one run reports everything."""
+    """Files with mistakes are converted too, so that one run reports everything."""
 
     def readable(kind: str) -> list[ExportedFile]:
         return [entry for entry in entries if entry.kind == kind and entry.document]
@@ -42,18 +46,18 @@ def convert(entries: Sequence[ExportedFile], project: Project) -> list[Converted
     converted = []
     functions = {name: function.source for name, function in project.functions.items()}
     for entry in readable(FUNCTION):
-        helper = convert_function(entry)
-        functions[entry.name] = helper.source
-        converted.append(Converted(entry, f"functions/{entry.name}.py", helper.source, helper))
+        code = convert_function(entry)
+        functions[entry.name] = code.source
+        converted.append(Converted(entry, f"functions/{entry.name}.py", code.source, code))
 
-    libraries = {name: ImportedLibrary.of(source) for name, source in project.macros.items()}
+    libraries = {name: MacroLibrary(source) for name, source in project.macros.items()}
     for entry in readable(LIBRARY):
-        helper = convert_library(entry, functions)
-        libraries[entry.name] = library = ImportedLibrary.of(helper.source, helper.functions)
+        code = convert_library(entry, functions)
+        libraries[entry.name] = library = MacroLibrary(code.source, code.functions)
         path = f"macros/{entry.name}.j2"
-        converted.append(Converted(entry, path, helper.source, helper, library.analysis.keys))
+        converted.append(Converted(entry, path, code.source, code, library.analysis.keys))
 
-    jobs = [ImportedJob(entry, SharedCode(libraries, functions)) for entry in readable(JOB)]
+    jobs = [ImportedJob(entry, libraries, functions) for entry in readable(JOB)]
     name_secrets(project, jobs)
     has_schema = (project.root / schema_path("job")).exists()
     for job in jobs:

@@ -21,10 +21,10 @@ class Declarations:
         keys = list(library_keys)
         self.secrets: dict[str, dict[str, str]] = {}
         for job in jobs:
-            keys += job.uses.keys
+            keys += job.usage.keys
             logins = {
                 key.name
-                for key in job.uses.keys
+                for key in job.usage.keys
                 if key.root == "_secrets" and key.attribute in _LOGIN_PARTS
             }
             for alias, name in job.settings["secrets"].items():

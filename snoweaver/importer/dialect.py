@@ -23,7 +23,7 @@ def translate(source: str, defined: Collection[str] = ()) -> str:
 
 def _renamings(source: str, old_names: Collection[str]) -> Iterator[Edit]:
     found = [t for t in tokens_of(source) if t.kind == "name" and t.text in old_names]
-    # An analysis tells free names by their line, so each of these gets a line of its own.
+    # An analysis gives the line of each free name but no column, so put each on its own line.
     one_line = re.sub(r"[\r\n]", " ", source)
     spread = edited(one_line, (Edit(token.start, token.start, "\n") for token in found))
     free = {(use.line, use.name) for use in analyse(spread).names}
@@ -34,6 +34,7 @@ def _renamings(source: str, old_names: Collection[str]) -> Iterator[Edit]:
 
 def _fallbacks(tokens: list[TemplateToken]) -> Iterator[Edit]:
     """Keeps `{% if _response.error %}` false without that key, where we would raise an error."""
+    # One character for each token, so that a pattern can find paths such as `a.b['c']`.
     shape = "".join(
         token.text[0] if token.kind == "operator" else _SYMBOLS.get(token.kind, " ")
         for token in tokens

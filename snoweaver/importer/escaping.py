@@ -22,7 +22,7 @@ _ESCAPE = {
     JSON: re.compile(r"\\.+"),
     XML: re.compile(r"&#?\w+;"),
 }
-# What a Python function calls, when it does.
+# What a Python function calls, when it escapes.
 _ENCODER = {
     URL: re.compile(r"\b(quote|quote_plus|urlencode)\("),
     JSON: re.compile(r"\.replace\(.*\\\\|dumps\(.*\)\[1:-1\]"),
@@ -49,7 +49,7 @@ class Escaping:
     prehook: str
     note: Callable[[str, str, str], None]
 
-    def keep_meaning(self, key: str, source: str, place: str) -> str:
+    def mark_raw(self, key: str, source: str, place: str) -> str:
         edits, shape = [], outline(source)
         encoders = self._encoders(source, place)
         for printed in printed_in(source):

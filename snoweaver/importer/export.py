@@ -1,4 +1,4 @@
-"""Reads the export's folder. Each key has a current name and may have earlier ones."""
+"""Reads the files of an export, and their keys."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -13,6 +13,7 @@ from snoweaver.project.report import Report
 from snoweaver.project.wording import choose_from, describe
 from snoweaver.project.yaml.source import Document, KeyPath
 
+# For each key's current name, its earlier ones.
 Spellings = Mapping[str, tuple[str, ...]]
 
 JOB, LIBRARY, FUNCTION = "job_definition", "macro_lib", "function"
@@ -32,8 +33,8 @@ class ExportedFile:
     report: Report = field(default_factory=Report)
     document: Document | None = None
 
-    def keys(self, spellings: Spellings) -> "Keys":
-        return Keys(self, (), self.document and self.document.data, spellings)
+    def keys(self, spellings: Spellings) -> "ExportedKeys":
+        return ExportedKeys(self, (), self.document and self.document.data, spellings)
 
 
 def read_export(directory: Path, report: Report) -> list[ExportedFile]:
@@ -60,7 +61,7 @@ def read_export(directory: Path, report: Report) -> list[ExportedFile]:
     return list(entries.values())
 
 
-class Keys:
+class ExportedKeys:
     """A mapping of the export, read by the keys' current names. An empty key counts as absent."""
 
     def __init__(self, entry: ExportedFile, path: KeyPath, data: Any, spellings: Spellings) -> None:
@@ -127,9 +128,11 @@ class Keys:
         self._mistyped(key, "a list of plain values")
         return []
 
-    def items(self, key: str, spellings: Spellings) -> Iterator["Keys"]:
+    def items(self, key: str, spellings: Spellings) -> Iterator["ExportedKeys"]:
         for index, item in enumerate(self._list(key)):
-            yield Keys(self.entry, (*self._path, self._written[key], index), item, spellings)
+            yield ExportedKeys(
+                self.entry, (*self._path, self._written[key], index), item, spellings
+            )
 
     def _list(self, key: str) -> list[Any]:
         if not self.has(key):

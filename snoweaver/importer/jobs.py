@@ -1,19 +1,20 @@
 """Converts a web job."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from snoweaver.importer.dialect import translate
 from snoweaver.importer.endpoints import computed_origin, split_endpoint
 from snoweaver.importer.escaping import JSON, URL, XML, Escaping, prints_plain_text
 from snoweaver.importer.export import ExportedFile
-from snoweaver.importer.scope import Scope, SharedCode
+from snoweaver.importer.shared_code import MacroLibrary
 from snoweaver.importer.variables import convert_variables
 from snoweaver.project.sql_names import refuse_job_name, usable_name
 from snoweaver.project.yaml.scalars import read_unquoted
 from snoweaver.project.yaml.writer import dump_yaml
 from snoweaver.runtime.templates import BUILTIN_NAMES, analyse
+from snoweaver.runtime.templates.usage import usage_of
 
 _KEYS = {
     "type": ("job_type",),
@@ -77,12 +78,7 @@ _DEFAULTS = {
     "accept_status": ["200-299"],
     "threads": "4",
 }
-_TEMPLATES = {
-    "endpoint": "endpoint",
-    "headers": "headers",
-    "payload": "payload",
-    "filepath": "file_name",
-}
+_TEMPLATES = ("endpoint", "headers", "payload", "filepath")
 _INSTANCES = {word: word for word in ("procedure", "function", "table_function")}
 _METHODS = {word.lower(): word for word in ("GET", "POST", "PUT", "PATCH", "DELETE")}
 _FORMATS = {word: word for word in ("json", "text", "file")}
@@ -93,15 +89,21 @@ _REDIRECTS = range(301, 309)
 class ImportedJob:
     """`settings` has our keys, with each secret still under the export's name."""
 
-    def __init__(self, entry: ExportedFile, shared: SharedCode) -> None:
+    def __init__(
+        self,
+        entry: ExportedFile,
+        libraries: Mapping[str, MacroLibrary],
+        functions: Mapping[str, str],
+    ) -> None:
+        """`libraries` and the sources of `functions` are the project's and the export's."""
         self.keys = keys = entry.keys(_KEYS)
-        self._shared = shared
         self._comments: list[str] = []
         keys.require("type", "endpoint", "request_type")
         self.settings: dict[str, Any] = {
             "type": "web",
             "instance": keys.choice("type", _INSTANCES, "procedure"),
             "variables": convert_variables(keys),
+            "macros": _matching(keys.words("macro_libs"), libraries),
             "secrets": self._secrets(),
             "integration": keys.text("external_integration").strip(),
             "method": keys.choice("request_type", _METHODS),
@@ -110,15 +112,17 @@ class ImportedJob:
             "accept_status": self._statuses(),
             "save_results": keys.flag("store_response"),
         }
-        self._scope = self._list_helpers()
-        self._hooked = self._read_templates()
-        self._settle_files()
-        self.uses = self._scope.uses(
-            *(self.settings[k] for k in (*_TEMPLATES, "prehook", "posthook"))
-        )
-        self._settle_hooks()
-        self._settle_request()
-        self._settle_instance()
+        listed = [libraries[name] for name in self.settings["macros"] if name in libraries]
+        self._analyses = [library.analysis for library in listed]
+        self._macros = {name: macro for each in listed for name, macro in each.macros.items()}
+        self._functions = self._list_functions(listed, functions)
+        self._prehook_names = self._convert_templates()
+        self._convert_file_keys()
+        templates = [self.settings[key] for key in (*_TEMPLATES, "prehook", "posthook")]
+        self.usage = usage_of(templates, self._analyses)
+        self._convert_hooks()
+        self._convert_request()
+        self._convert_instance()
         self.name = self._usable_name(entry.name)
 
     @property
@@ -148,35 +152,31 @@ class ImportedJob:
             self.keys.note(key, cause, "To follow them, leave 301-308 out of `accept_status`.")
         return ["-".join(bounds)]
 
-    def _list_helpers(self) -> Scope:
-        """Our libraries list no functions: each job lists those that its macros need."""
-        libraries = _matching(self.keys.words("macro_libs"), self._shared.libraries)
-        wanted = self.keys.words("functions")
-        for name in libraries:
-            wanted += (
-                self._shared.libraries[name].functions if name in self._shared.libraries else ()
-            )
-        functions = _matching(wanted, self._shared.functions)
-        for name in [
-            n for n in functions if n in BUILTIN_NAMES and n not in self._shared.functions
-        ]:
-            functions.remove(name)
-            self.keys.note("functions", f"The export has no `{name}`, so the built-in is used.")
-        self.settings |= {"macros": libraries, "functions": functions}
-        return Scope(self._shared, libraries, functions)
+    def _list_functions(
+        self, libraries: Iterable[MacroLibrary], known: Mapping[str, str]
+    ) -> dict[str, str]:
+        """Gives their sources. Our libraries list no functions, so the job lists theirs too."""
+        needed = [name for library in libraries for name in library.functions]
+        self.settings["functions"] = listed = []
+        for name in _matching(self.keys.words("functions") + needed, known):
+            if name in BUILTIN_NAMES and name not in known:
+                cause = f"The export has no `{name}`, so the built-in is used."
+                self.keys.note("functions", cause)
+            else:
+                listed.append(name)
+        return {name: known[name] for name in listed if name in known}
 
-    def _read_templates(self) -> set[str]:
+    def _convert_templates(self) -> set[str]:
         """Gives the names that the pre-hook sets."""
-        callables = {*self._scope.macros, *self._scope.functions}
+        callables = {*self._macros, *self._functions}
         self.settings["prehook"] = self._hook("prehook", callables)
-        hooked = analyse(self.settings["prehook"]).sets
-        self.settings["posthook"] = self._hook("posthook", callables | hooked)
-        for ours, theirs in _TEMPLATES.items():
-            text = self.keys.text(theirs) if self.keys.has(theirs) else ""
-            self.settings[ours] = translate(
-                text, callables | (hooked if ours != "endpoint" else set())
-            )
-        return hooked
+        prehook_names = analyse(self.settings["prehook"]).sets
+        self.settings["posthook"] = self._hook("posthook", callables | prehook_names)
+        for key in _TEMPLATES:
+            text = self.keys.text(ORIGIN_OF[key]) if self.keys.has(ORIGIN_OF[key]) else ""
+            defined = callables if key == "endpoint" else callables | prehook_names
+            self.settings[key] = translate(text, defined)
+        return prehook_names
 
     def _hook(self, key: str, defined: Collection[str]) -> str:
         text, is_enabled = translate(self.keys.text(key), defined), self.keys.flag(f"{key}_enable")
@@ -185,7 +185,7 @@ class ImportedJob:
             self.keys.note(key, f"`{key}` is switched off, and is kept as a comment.")
         return text if is_enabled and text.strip() else ""
 
-    def _settle_files(self) -> None:
+    def _convert_file_keys(self) -> None:
         keys, settings = self.keys, self.settings
         sends, stores = (settings[key] == "file" for key in ("payload_format", "response_format"))
         packs = keys.flag("file_ops_pack_unpack")
@@ -202,23 +202,24 @@ class ImportedJob:
             settings["payload"] = ""
             keys.note("payload", "`payload` is dropped, as the job sends a file.")
 
-    def _settle_hooks(self) -> None:
+    def _convert_hooks(self) -> None:
         settings = self.settings
-        if "_prehook" in self.uses.names and not settings["prehook"]:
+        if "_prehook" in self.usage.names and not settings["prehook"]:
             settings["prehook"] = "{# Leaves _prehook empty. #}"
             self.keys.note("prehook", "`_prehook` is used without a pre-hook, and is empty text.")
         replaces = self.keys.flag("posthook_return_output") and bool(settings["posthook"])
         settings["replace_response"] = replaces
 
-    def _settle_request(self) -> None:
-        settings, scope = self.settings, self._scope
+    def _convert_request(self) -> None:
+        settings = self.settings
         examples = {name: each.get("test_value") for name, each in settings["variables"].items()}
         escaping = Escaping(
-            examples, scope.functions, scope.macros, settings["prehook"], self.keys.note
+            examples, self._functions, self._macros, settings["prehook"], self.keys.note
         )
-        barred = {"_secrets", "_prehook", *self._hooked}
+        barred = {"_secrets", "_prehook", *self._prehook_names}
         settings |= split_endpoint(
-            settings["endpoint"].strip(), lambda part: bool(scope.uses(part).names & barred)
+            settings["endpoint"].strip(),
+            lambda part: bool(usage_of(part, self._analyses).names & barred),
         )
         places = {"endpoint": URL, "headers": JSON, "payload": JSON}
         if settings["payload_format"] == "text":
@@ -236,7 +237,7 @@ class ImportedJob:
                 places["posthook"] = JSON
         for key, place in places.items():
             if place:
-                settings[key] = escaping.keep_meaning(key, settings[key], place)
+                settings[key] = escaping.mark_raw(key, settings[key], place)
         if not settings["integration"] and (
             origin := computed_origin(settings["endpoint"], examples)
         ):
@@ -244,11 +245,11 @@ class ImportedJob:
             cause = f"An argument could decide the host, so the job is limited to {origin}."
             self.keys.note("endpoint", cause, "Add any others to `hosts`.")
 
-    def _settle_instance(self) -> None:
+    def _convert_instance(self) -> None:
         settings = self.settings
         if (instance := settings["instance"]) == "procedure":
             return
-        if settings["filepath"] or "call_proc" in self.uses.names:
+        if settings["filepath"] or "call_proc" in self.usage.names:
             settings["instance"] = "procedure"
             what = "use the stage" if settings["filepath"] else "use `call_proc`"
             cause = f"This {instance} is now a procedure, as only procedures can {what}."

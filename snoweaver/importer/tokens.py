@@ -84,7 +84,7 @@ def printed_in(source: str) -> Iterator[Printed]:
 
 
 def outline(source: str) -> str:
-    """The template at the same length, with only the author's own text left to read."""
+    """The template with each character of a tag replaced by VALUE or TAG. Offsets are kept."""
     characters = [TAG] * len(source)
     for token in tokens_of(source):
         if token.kind == "data":

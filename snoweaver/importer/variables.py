@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from snoweaver.importer.export import Keys
+from snoweaver.importer.export import ExportedKeys
 from snoweaver.runtime.errors import JobError
 from snoweaver.runtime.values import loads
 
@@ -16,7 +16,7 @@ _TYPES = {
 }
 
 
-def convert_variables(job: Keys) -> dict[str, dict[str, Any]]:
+def convert_variables(job: ExportedKeys) -> dict[str, dict[str, Any]]:
     variables: dict[str, dict[str, Any]] = {}
     for keys in job.items("variables", _KEYS):
         keys.require("name", "type")
@@ -28,7 +28,7 @@ def convert_variables(job: Keys) -> dict[str, dict[str, Any]]:
     return variables
 
 
-def _variable(name: str, keys: Keys) -> dict[str, Any]:
+def _variable(name: str, keys: ExportedKeys) -> dict[str, Any]:
     kind, text = keys.choice("type", _TYPES, "text"), keys.text("test_value")
     if kind == "text":
         return {"type": kind, "test_value": text}

@@ -11,8 +11,12 @@ import warnings
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
+from jinja2 import nodes
+
 from snoweaver.importer.dialect import translate
-from snoweaver.importer.export import ExportedFile, Keys
+from snoweaver.importer.export import ExportedFile, ExportedKeys
+from snoweaver.importer.tokens import parse
+from snoweaver.runtime.templates import analyse
 
 _FUNCTION_KEYS = {
     "definition": ("func_definition",),
@@ -25,7 +29,7 @@ _LIBRARY_KEYS = {
     "test": ("lib_test", "lib_validation"),
 }
 _PACKAGE = re.compile(r"([A-Za-z0-9][\w.-]*)(?:\[[^\]]*\])?(?:[ ,]*[<>=!~]=? *=?[\w.*+]+)*")
-# Modules that a handler often has without asking, each in a package of the same name.
+# Modules that the original's functions often use unlisted. Each has a package of the same name.
 _COMMON_MODULES = frozenset({"cryptography", "jinja2", "numpy", "pandas", "pytz", "requests"})
 # These can use a package that no `import` names.
 _LOADERS = frozenset({"importlib", "zoneinfo"})
@@ -33,26 +37,37 @@ _TEST_NOTE = "The test is kept as a comment. `snoweaver render` runs such a temp
 
 
 @dataclass
-class Helper:
-    """`source` is the new file. Its first `added_lines` lines are not the export's."""
+class ImportedCode:
+    """A function or a library, as the text of its new file."""
 
-    keys: Keys
+    keys: ExportedKeys
     source: str
+    # The export's key that held the code, and how many lines were put in front of it.
     source_key: str
     added_lines: int = 0
     functions: Collection[str] = ()
 
 
-def convert_library(entry: ExportedFile, defined: Collection[str]) -> Helper:
+class MacroLibrary:
+    """A library of the project or the export. Only the export's list the functions they need."""
+
+    def __init__(self, source: str, functions: Collection[str] = ()) -> None:
+        self.analysis = analyse(source)
+        self.functions = functions
+        found = parse(source).find_all(nodes.Macro)
+        self.macros = {macro.name: macro for macro in found if macro.name in self.analysis.macros}
+
+
+def convert_library(entry: ExportedFile, defined: Collection[str]) -> ImportedCode:
     keys = entry.keys(_LIBRARY_KEYS)
     keys.require("macros")
     source = translate(keys.text("macros"), defined).rstrip() + "\n"
     if test := _test(keys):
         source += f"\n{{# Try it with:\n{test.replace('#}', '# }')}\n#}}\n"
-    return Helper(keys, source, "macros", functions=keys.words("functions"))
+    return ImportedCode(keys, source, "macros", functions=keys.words("functions"))
 
 
-def convert_function(entry: ExportedFile) -> Helper:
+def convert_function(entry: ExportedFile) -> ImportedCode:
     keys = entry.keys(_FUNCTION_KEYS)
     keys.require("definition")
     code = textwrap.dedent(keys.text("definition")).rstrip() + "\n"
@@ -67,7 +82,7 @@ def convert_function(entry: ExportedFile) -> Helper:
     if modules := (imported | missing) - sys.stdlib_module_names:
         _add_packages(keys, modules, packages)
     elif packages and not (imported & _LOADERS or "__import__" in code):
-        # One that is not installed would keep the local engine from running any job.
+        # An unused package that is not installed would keep the local engine from running any job.
         unused = ", ".join(packages.values())
         keys.note("packages", f"The function imports no package, so its list is dropped: {unused}.")
         packages.clear()
@@ -77,16 +92,16 @@ def convert_function(entry: ExportedFile) -> Helper:
         head = f"# /// script\n# dependencies = {json.dumps([*packages.values()])}\n# ///\n{head}"
     if test := _test(keys):
         code += "\n\n# Try it with:\n" + "".join(f"# {line}\n" for line in test.splitlines())
-    return Helper(keys, head + code, "definition", head.count("\n"))
+    return ImportedCode(keys, head + code, "definition", head.count("\n"))
 
 
-def _test(keys: Keys) -> str:
+def _test(keys: ExportedKeys) -> str:
     if test := translate(keys.text("test")).strip():
         keys.note("test", _TEST_NOTE)
     return test
 
 
-def _packages(keys: Keys) -> dict[str, str]:
+def _packages(keys: ExportedKeys) -> dict[str, str]:
     """Each requirement, by the module name that its package suggests."""
     text = keys.text("packages")
     if re.search(r"[^\s,;'\"\[\]()]", _PACKAGE.sub("", text)):
@@ -117,8 +132,10 @@ def _undefined_names(code: str) -> set[str]:
     return {name for name in used - defined - vars(builtins).keys() if not name.startswith("__")}
 
 
-def _missing_imports(keys: Keys, undefined: set[str], packages: Collection[str]) -> set[str]:
-    """A function has a module of its own here, so it cannot lean on what the handler imported."""
+def _missing_imports(
+    keys: ExportedKeys, undefined: set[str], packages: Collection[str]
+) -> set[str]:
+    """The original let a function use its handler's imports. Ours has a module of its own."""
     # `datetime` may be the module or the class.
     modules = undefined & ({*sys.stdlib_module_names, *_COMMON_MODULES, *packages} - {"datetime"})
     for name in sorted(undefined):
@@ -130,13 +147,13 @@ def _missing_imports(keys: Keys, undefined: set[str], packages: Collection[str])
     return modules
 
 
-def _add_packages(keys: Keys, modules: set[str], packages: dict[str, str]) -> None:
-    # A package such as beautifulsoup4 may well be the one that gives an unlisted module.
-    has_spare = bool(packages.keys() - modules)
+def _add_packages(keys: ExportedKeys, modules: set[str], packages: dict[str, str]) -> None:
+    # A package may be named unlike its module, as beautifulsoup4 is for bs4.
+    has_unmatched = bool(packages.keys() - modules)
     for module in sorted(modules - packages.keys() - {"_snowflake", "snowflake"}):
         if module in _COMMON_MODULES:
             packages[module] = module
             keys.note("packages", f"The package {module} is added, as the function uses it.")
-        elif not has_spare:
+        elif not has_unmatched:
             cause = f"The function imports {module}, but lists no package for it."
             keys.note("packages", cause, "Add one to the `dependencies` in its new file.")

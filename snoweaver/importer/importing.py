@@ -50,10 +50,10 @@ def import_export(directory: Path, root: Path, *, partial: bool = False) -> Impo
         if (text := declared.added_to(settings, settings_file)) != settings:
             changes[settings_file] = text
         _check(wanted, root, changes)
-        sound = [each for each in wanted if not each.entry.report.problems]
-        if not partial or len(sound) == len(wanted):
+        valid = [each for each in wanted if not each.entry.report.problems]
+        if not partial or len(valid) == len(wanted):
             break
-        wanted = sound
+        wanted = valid
 
     problems = sorted({problem for entry in entries for problem in entry.report.problems})
     if problems and not (partial and wanted):
@@ -79,7 +79,7 @@ def import_export(directory: Path, root: Path, *, partial: bool = False) -> Impo
 
 
 def _not_yet_there(converted: list[Converted], project: Project) -> list[Converted]:
-    """Passes over what an earlier import wrote, and refuses any other name that is taken."""
+    """Skips what an earlier import wrote, and refuses any other name that is taken."""
     named = {
         "jobs": project.job_files,
         "macros": project.macro_files,
