@@ -1,1 +1,1 @@
-"""The SFTP job: which files to move, and in what order, so that a broken run loses none."""
+"""The SFTP job: which files to move, and in what order, so that a failed run loses none."""

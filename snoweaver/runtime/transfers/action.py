@@ -71,18 +71,18 @@ class TransferAction:
             if spec.operation == "list":
                 yield Output([_list(spec, remote, run.clock.now().timestamp())])
             elif job["read"]:
-                reading = UnstagedDownload(spec, remote, files, self._keeper(run))
+                reading = UnstagedDownload(spec, remote, files, self._record_filter(run))
                 if run.sink:
-                    LoadingSync(spec, reading, run).run()
+                    LoadingSync(reading, run).run()
                 else:
-                    yield from stream_files(spec, reading, run)
+                    yield from stream_files(reading, run)
             else:
                 download = UnzipDownload if job["unzip"] else Download
                 direction = download if spec.operation == "download" else Upload
-                paths = Sync(spec, direction(spec, remote, files), run).run()
+                paths = Sync(direction(spec, remote, files), run).run()
                 yield Output([paths if spec.match or job["unzip"] else next(iter(paths), None)])
 
-    def _keeper(self, run: Run) -> Callable[[Any], bool] | None:
+    def _record_filter(self, run: Run) -> Callable[[Any], bool] | None:
         names, condition = run.names | run.prehook, self._filter
         return (lambda record: condition(names | {"_record": record})) if condition else None
 

@@ -1,7 +1,7 @@
 """From the server to the stage."""
 
 import posixpath
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -13,37 +13,38 @@ from ..ssh.sftp.remote_files import RemoteEntry, RemoteFiles
 from ..ssh.sftp.session import SftpError
 from ..stages.paths import by_folder
 from ..stages.stage import scratch_directory
-from .file_transfer import FileTransfer, SourceChanged, in_parallel, unfailed
-from .ledger import PartFile
+from .direction import Direction
+from .file_transfer import FileTransfer, SourceChanged, unfailed
 from .paths import is_plain_name, matches, suffixed, temporary_path
 from .transfer_spec import TransferSpec
 
 
-class Download:
+class Download(Direction):
     def __init__(self, spec: TransferSpec, remote: RemoteFiles, job_files: JobFiles) -> None:
-        self._spec = spec
-        self._remote = remote
-        self._job_files = job_files
+        super().__init__(spec, remote, job_files)
         job_files.check_keys()
         self._missing: JobError | None = None
-        self.route = f"download {spec.login}:"
+        self.key_prefix = f"download {spec.login}:"
         self.source = spec.remote_path
         self._folder = self.source if spec.match else posixpath.dirname(self.source)
 
-    def find_one(self) -> FileTransfer | None:
+    def find(self) -> list[FileTransfer]:
+        return self._find_many(self.spec.match) if self.spec.match else self._find_one()
+
+    def _find_one(self) -> list[FileTransfer]:
         try:
             entry = self._remote.stat(self.source)
         except SftpError as error:
-            # Mailboxes answer no `stat`. They list their files, or at least hand them over.
+            # Mailbox servers refuse `stat`, but may still list a file or let it be read.
             entry = self._listing().get(posixpath.basename(self.source), RemoteEntry(""))
             if error.missing and not entry.name:
                 self._missing = error
-                return None
+                return []
         if entry.is_folder:
             raise JobError(f"{self.source} is a folder. Add `match` to download its files.")
-        return self._transfer(self.source, entry)
+        return [self._transfer(self.source, entry)]
 
-    def find_many(self, pattern: str) -> list[FileTransfer]:
+    def _find_many(self, pattern: str) -> list[FileTransfer]:
         files = []
         listed = {entry.name: entry for entry in self._remote.entries(self.source or ".")}
         for name, entry in sorted(listed.items()):
@@ -61,11 +62,14 @@ class Download:
         assert self._missing is not None
         return self._missing
 
-    def existing_targets(self, files: Sequence[FileTransfer]) -> set[str]:
-        return self._on_stage([file.target for file in files])
+    def check_targets(self, files: Sequence[FileTransfer]) -> None:
+        existing = self._on_stage([file.target for file in files])
+        for file in files:
+            if file.target in existing:
+                self._target_taken(file)
 
-    def target_taken(self, file: FileTransfer) -> None:
-        spec = self._spec
+    def _target_taken(self, file: FileTransfer) -> None:
+        spec = self.spec
         if spec.has_after:
             # The file that is there may be the only copy of an earlier delivery.
             file.target = suffixed(file.target)
@@ -83,18 +87,12 @@ class Download:
     def lost_copies(self, targets: Collection[str]) -> set[str]:
         return set(targets) - self._on_stage(targets)
 
-    def delivered(
-        self, temporaries: Mapping[str, PartFile], files: Sequence[FileTransfer]
-    ) -> set[str]:
-        # A file reaches the stage in one step.
-        return set()
-
     @contextmanager
     def prepare(self, files: Sequence[FileTransfer]) -> Iterator[dict[str, Path]]:
         with scratch_directory() as directory:
             # A name from the server is never a local path.
             local = {file.source: directory / uuid4().hex for file in files}
-            in_parallel(files, lambda file: self._fetch(file, local[file.source]), self._remote)
+            self.in_parallel(files, lambda file: self._fetch(file, local[file.source]))
             for file in unfailed(files):
                 try:
                     self._job_files.decrypt_in_place(file.name, local[file.source])
@@ -105,19 +103,19 @@ class Download:
     def publish(self, files: Sequence[FileTransfer], local: dict[str, Path]) -> None:
         for file in files:
             file.members = None
-        for ours in {file.ours for file in files}:
-            group = [file for file in files if file.ours == ours]
-            self._job_files.put({file.target: local[file.source] for file in group}, replace=ours)
+        for replace in {file.owns_target for file in files}:
+            copies = {f.target: local[f.source] for f in files if f.owns_target == replace}
+            self._job_files.put(copies, replace=replace)
 
-    def release(self, files: Sequence[FileTransfer]) -> None:
-        archive = self._spec.move_to
+    def apply_after(self, files: Sequence[FileTransfer]) -> None:
+        archive = self.spec.move_to
         if archive is not None and unfailed(files):
             real_path = self._remote.real_path
             if real_path(archive or ".") == real_path(self._folder or "."):
                 raise JobError("`move_to` names the folder that the files are in.", "after")
             self._remote.make_folders(archive)
         listing = cache(self._listing)
-        in_parallel(files, lambda file: self._release(file, listing), self._remote)
+        self.in_parallel(files, lambda file: self._remove_source(file, listing))
 
     def _on_stage(self, paths: Collection[str]) -> set[str]:
         stage = self._job_files.stage
@@ -126,7 +124,7 @@ class Download:
         return {file.path for folder in by_folder(paths) for file in stage.files(folder)} & {*paths}
 
     def _listing(self) -> dict[str, RemoteEntry]:
-        """What stands in for `stat` where that is refused."""
+        """The folder's entries, for a server that refuses `stat`."""
         try:
             return {e.name: e for e in self._remote.entries(self._folder or ".") if not e.is_link}
         except SftpError:
@@ -144,8 +142,8 @@ class Download:
         return self._job_files.destination(self._filepath(file))
 
     def _filepath(self, file: FileTransfer) -> str:
-        filepath = self._spec.filepath
-        if self._spec.match or filepath.endswith("/"):
+        filepath = self.spec.filepath
+        if self.spec.match or filepath.endswith("/"):
             return posixpath.join(filepath, self._job_files.incoming_name(file.name))
         return filepath
 
@@ -153,7 +151,7 @@ class Download:
         with local.open("wb") as target:
             received = self._remote.read(file.source, file.size, target)
         self._check_unchanged(file, self._remote.find(file.source))
-        if self._spec.verify_size and file.size not in (None, received):
+        if self.spec.verify_size and file.size not in (None, received):
             raise JobError(
                 f"{file.source} is listed with {file.size:,} bytes, but the server sent "
                 f"{received:,}, so nothing was stored. If the server changes files as it sends "
@@ -164,21 +162,24 @@ class Download:
         if now and file.size is not None and now.version != file.version:
             raise SourceChanged(file)
 
-    def _release(self, file: FileTransfer, listing: Callable[[], dict[str, RemoteEntry]]) -> None:
+    def _remove_source(
+        self, file: FileTransfer, listing: Callable[[], dict[str, RemoteEntry]]
+    ) -> None:
         present = self._remote.find(file.source) or listing().get(file.name)
         self._check_unchanged(file, present)
         try:
-            if self._spec.move_to is None:
+            if self.spec.move_to is None:
                 self._remote.remove(file.source)
             else:
-                self._archive(file, posixpath.join(self._spec.move_to, file.name))
+                self._archive(file, posixpath.join(self.spec.move_to, file.name))
         except SftpError as error:
-            # A mailbox drops a file once it is read. A missing archive folder gives the same code.
+            # A mailbox server deletes a file once it is read, which is no failure. If the file
+            # is still present, it is the archive folder that is missing.
             if not error.missing or present:
                 raise
 
     def _archive(self, file: FileTransfer, path: str) -> None:
-        if self._spec.overwrite:
+        if self.spec.overwrite:
             self._remote.replace(file.source, path, aside=temporary_path(path))
         else:
             self._remote.rename(file.source, suffixed(path) if self._remote.find(path) else path)

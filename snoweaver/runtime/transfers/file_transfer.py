@@ -1,20 +1,14 @@
-"""One file's transfer, and the steps that a download and an upload each implement."""
+"""One file's transfer, the ways in which it fails, and its group."""
 
 import posixpath
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Protocol
 
 from ..errors import JobError
 from ..ssh.connection import ConnectionLost
-from ..ssh.sftp.remote_files import NotOpened, RemoteFiles
 from .ledger import PartFile
 
-FILES_AT_ONCE = 16
-# Files share a group's statements. Its size counts as memory in Snowflake.
+# The files of a group share their SQL statements. They lie in /tmp, which is memory in Snowflake.
 GROUP_FILES = 200
 GROUP_BYTES = 64 << 20
 _FAILURES_IN_MESSAGE = 3
@@ -29,55 +23,19 @@ class FileTransfer:
     # Differs once the source has changed.
     version: str
     target: str = ""
-    # The target may be our own earlier copy, which `overwrite` does not protect.
-    ours: bool = False
-    # An earlier run made the copy, and broke before it could say so.
+    # A file at the target is this job's earlier copy, which may be replaced without `overwrite`.
+    owns_target: bool = False
+    # An earlier run made the copy, and failed before it returned the path.
     copied: bool = False
-    # An upload that may reach its recipient at any moment from here on.
+    # Set while an upload's last step is pending, so that a later run can tell if it happened.
     temporary: PartFile | None = None
-    # With `unzip`, the paths that stand in for the target.
+    # With `unzip`, the members' paths, which replace the target.
     members: list[str] | None = None
     error: JobError | None = None
 
     @property
     def name(self) -> str:
         return posixpath.basename(self.source)
-
-
-class Direction(Protocol):
-    """Steps take many files, as each stage call is slow. One file's failure goes in `error`."""
-
-    # The prefix of each source's key in STATE.
-    route: str
-    # The path of the one source; with `match`, of their folder.
-    source: str
-
-    def find_one(self) -> FileTransfer | None: ...
-
-    def find_many(self, pattern: str) -> list[FileTransfer]: ...
-
-    def missing(self) -> JobError: ...
-
-    def existing_targets(self, files: Sequence[FileTransfer]) -> set[str]: ...
-
-    def target_taken(self, file: FileTransfer) -> None:
-        """Give the file another target, or an error."""
-
-    def lost_copies(self, targets: Collection[str]) -> set[str]:
-        """Those of an earlier run's copies that are known to be gone."""
-
-    def delivered(
-        self, temporaries: Mapping[str, PartFile], files: Sequence[FileTransfer]
-    ) -> set[str]:
-        """The sources whose uploads a broken run got as far as delivering."""
-
-    def prepare(self, files: Sequence[FileTransfer]) -> AbstractContextManager[dict[str, Path]]:
-        """Copy as far as can be done with nothing under a final name. Gives the local files."""
-
-    def publish(self, files: Sequence[FileTransfer], local: dict[str, Path]) -> None: ...
-
-    def release(self, files: Sequence[FileTransfer]) -> None:
-        """Apply `after` to each source that is still as it was copied."""
 
 
 class SourceChanged(JobError):
@@ -100,29 +58,6 @@ class InDoubt(JobError):
 
 def unfailed(files: Iterable[FileTransfer]) -> list[FileTransfer]:
     return [file for file in files if file.error is None]
-
-
-def in_parallel(
-    files: Iterable[FileTransfer], work: Callable[[FileTransfer], None], remote: RemoteFiles
-) -> None:
-    """Work on the unfailed files in parallel, as a small file's time goes in round trips."""
-
-    def attempt(file: FileTransfer) -> None:
-        file.error = None
-        try:
-            work(file)
-        except JobError as error:
-            file.error = error
-
-    waiting = unfailed(files)
-    workers = min(len(waiting), remote.read_ahead, FILES_AT_ONCE)
-    if workers > 1:
-        with ThreadPoolExecutor(workers, "snoweaver-sftp") as pool:
-            list(pool.map(attempt, waiting))
-        # Some servers let a client have just one file open.
-        waiting = [file for file in waiting if isinstance(file.error, NotOpened)]
-    for file in waiting:
-        attempt(file)
 
 
 def groups(files: Sequence[FileTransfer]) -> Iterator[list[FileTransfer]]:

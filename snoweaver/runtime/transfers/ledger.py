@@ -35,28 +35,29 @@ def copies_of(entry: LedgerEntry) -> list[str]:
 
 
 class Ledger:
-    """Notes by the source's path. A key in STATE is `route` and then that path."""
+    """Entries by the source's path. A key in STATE is `key_prefix` and then that path."""
 
-    def __init__(self, state: State, route: str, under: str) -> None:
+    def __init__(self, state: State, key_prefix: str, under: str) -> None:
+        """Only sources whose paths start with `under` are loaded."""
         self._state = state
-        self._route = route
+        self._key_prefix = key_prefix
         self._under = under
         self.reload()
 
     def reload(self) -> None:
-        saved = self._state.load_all(self._route + self._under)
-        self.notes: dict[str, LedgerEntry] = {
-            key.removeprefix(self._route): note for key, note in saved.items()
+        saved = self._state.load_all(self._key_prefix + self._under)
+        self.entries: dict[str, LedgerEntry] = {
+            key.removeprefix(self._key_prefix): entry for key, entry in saved.items()
         }
 
     def key(self, source: str) -> str:
-        return self._route + source
+        return self._key_prefix + source
 
-    def write(self, notes: Mapping[str, LedgerEntry], *, save: bool = True) -> None:
+    def write(self, entries: Mapping[str, LedgerEntry], *, save: bool = True) -> None:
         if save:
-            self._state.save_now({self.key(source): note for source, note in notes.items()})
-        self.notes.update(notes)
+            self._state.save_now({self.key(source): entry for source, entry in entries.items()})
+        self.entries.update(entries)
 
     def forget(self, sources: Iterable[str]) -> None:
-        known = [source for source in sources if self.notes.pop(source, None)]
+        known = [source for source in sources if self.entries.pop(source, None)]
         self._state.forget([self.key(source) for source in known])

@@ -36,12 +36,12 @@ class UnstagedDownload(Download):
                     list(filter(self._keep, records)) if self._keep else records, file=name
                 )
 
-    def find_many(self, pattern: str) -> list[FileTransfer]:
-        # Of two files that have one key, the later one wins a merge.
-        return sorted(super().find_many(pattern), key=lambda file: file.modified or 0)
+    def find(self) -> list[FileTransfer]:
+        # Oldest first, so that the newest file wins a merge.
+        return sorted(super().find(), key=lambda file: file.modified or 0)
 
-    def existing_targets(self, files: Sequence[FileTransfer]) -> set[str]:
-        return set()
+    def check_targets(self, files: Sequence[FileTransfer]) -> None:
+        """Nothing is staged, so there are none."""
 
     def lost_copies(self, targets: Collection[str]) -> set[str]:
         return set()
@@ -50,14 +50,14 @@ class UnstagedDownload(Download):
         return ""
 
 
-def stream_files(spec: TransferSpec, download: UnstagedDownload, run: Run) -> Iterator[Output]:
-    """For a job that returns its records, and so remembers nothing."""
-    found = download.find_many(spec.match) if spec.match else [download.find_one()]
-    files = old_enough(spec, [file for file in found if file], run)
-    if found == [None]:
+def stream_files(download: UnstagedDownload, run: Run) -> Iterator[Output]:
+    """For a job that returns its records, and so keeps no ledger."""
+    spec, found = download.spec, download.find()
+    if not spec.match and not found:
         raise download.missing()
+    files = old_enough(spec, found, run)
     check_count(spec, len(files), len(found))
-    # A table function that carries on would keep the rows that came before a fault.
+    # Under `on_error: continue`, a table function would keep a bad file's first rows.
     check_first = run.definition["job"]["on_error"] == "continue"
     for group in groups(unfailed(files)):
         with download.prepare(group) as local:
@@ -72,10 +72,10 @@ def stream_files(spec: TransferSpec, download: UnstagedDownload, run: Run) -> It
 
 
 class LoadingSync(Sync):
-    """Commits a file's rows together with the note that it is read. Only then does `after` run."""
+    """Commits a file's rows together with its ledger entry. Only then does `after` run."""
 
-    def __init__(self, spec: TransferSpec, download: UnstagedDownload, run: Run) -> None:
-        super().__init__(spec, download, run)
+    def __init__(self, download: UnstagedDownload, run: Run) -> None:
+        super().__init__(download, run)
         assert run.sink
         self._sink = run.sink
         self._download = download
@@ -85,7 +85,7 @@ class LoadingSync(Sync):
             super()._transfer_all(files)
             return
         raise_failures(files, resumes=False)
-        # Without `after`, a file that a broken run loaded is still part of the whole.
+        # Without `after`, a file that a failed run loaded must be in the new table too.
         new = [file for file in files if not (file.copied and self._spec.has_after)]
         for group in groups(new):
             with self._direction.prepare(group) as local:
@@ -106,9 +106,9 @@ class LoadingSync(Sync):
         self._finish_files(group)
 
     def _finish_files(self, files: Sequence[FileTransfer]) -> None:
-        self._release(files)
-        if self._spec.remembers:
-            self._close([file.source for file in unfailed(files)])
+        self._apply_after(files)
+        if self._spec.skips_copied:
+            self._mark_done([file.source for file in unfailed(files)])
 
     def _load(self, files: Sequence[FileTransfer], local: dict[str, Path]) -> JobError | None:
         """Commit all of the files' rows, or none and give the reason."""
@@ -128,15 +128,15 @@ class LoadingSync(Sync):
     def _commit(self, files: Sequence[FileTransfer]) -> JobError | None:
         try:
             with self._run.state.with_next_commit():
-                self._note(files, "copied", released=self._spec.has_after)
+                self._record(files, "copied", released=self._spec.has_after)
             self._sink.commit()
         except RunSuperseded:
             raise
         except JobError as error:
             self._ledger.reload()
             # A commit can take effect although its answer is lost.
-            note = self._ledger.notes.get(files[0].source)
-            if note and (note["progress"], note["version"]) == ("copied", files[0].version):
+            entry = self._ledger.entries.get(files[0].source)
+            if entry and (entry["progress"], entry["version"]) == ("copied", files[0].version):
                 raise
             return _naming(files[0], error) if len(files) == 1 else error
         return None

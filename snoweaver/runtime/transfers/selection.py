@@ -16,7 +16,7 @@ def old_enough(spec: TransferSpec, files: Sequence[FileTransfer], run: Run) -> l
     now = run.clock.now().timestamp()
     if not spec.match:
         return list(files)
-    # A time far ahead of ours says nothing of a file's age.
+    # A file dated well into the future has no known age, so the run waits to see if it changes.
     can_wait = spec.operation == "download" and spec.min_age <= MAX_WAIT_SECONDS
     due = [
         file

@@ -1,14 +1,14 @@
-"""Moves files in either direction, in an order that is safe to break off at any point.
+"""Moves files in either direction, in an order that is safe to interrupt at any point.
 
 1. Copy the file to where nobody looks: a scratch folder, or a temporary name.
-2. Note that it is being placed.
+2. Record it in the ledger as `placing`.
 3. Give it its final name.
-4. Note that it is copied.
+4. Record it as `copied`.
 5. Apply `after` to the source.
-6. When every file has got this far, close the notes and return the paths.
+6. When every file has got this far, mark them done and return the paths.
 
-So a path is returned once, by the first run that ends well, whichever run copied the file.
-When runs overlap, the earlier one stops at its next note, and counts as broken.
+So a path is returned once, by the first run that succeeds, whichever run copied the file.
+When runs overlap, the earlier one fails at its next write to the ledger.
 """
 
 import posixpath
@@ -20,33 +20,26 @@ from ..errors import JobError
 from ..run import Run
 from ..ssh.connection import ConnectionLost
 from ..ssh.sftp.session import SftpError
-from .file_transfer import (
-    Direction,
-    FileTransfer,
-    InDoubt,
-    SourceChanged,
-    groups,
-    raise_failures,
-    unfailed,
-)
+from .direction import Direction
+from .file_transfer import FileTransfer, InDoubt, SourceChanged, groups, raise_failures, unfailed
 from .ledger import Ledger, LedgerEntry, Progress, copies_of
 from .paths import is_named_after, matches
 from .selection import check_count, old_enough
-from .transfer_spec import TransferSpec
 
-# Follows a source's path in the key of an earlier file of that name. No path holds it.
+# Joins a source's path and version, in the key of a file whose name a newer one has taken.
+# No path can hold it.
 _SUPERSEDED = "\n"
 
 
 class Sync:
-    def __init__(self, spec: TransferSpec, direction: Direction, run: Run) -> None:
-        self._spec = spec
+    def __init__(self, direction: Direction, run: Run) -> None:
+        self._spec = spec = direction.spec
         self._direction = direction
         self._run = run
         under = posixpath.join(direction.source, "") if spec.match else direction.source
-        if spec.remembers:
-            run.state.take_turn(f"running {direction.route}{under}{spec.match or ''}", run.id)
-        self._ledger = Ledger(run.state, direction.route, under)
+        if spec.skips_copied:
+            run.state.take_turn(f"running {direction.key_prefix}{under}{spec.match or ''}", run.id)
+        self._ledger = Ledger(run.state, direction.key_prefix, under)
 
     def run(self) -> list[str]:
         """The paths of the copies."""
@@ -58,16 +51,18 @@ class Sync:
 
     def _copy(self) -> list[str]:
         """Transfer what is due. Gives the sources whose copies this run is to return."""
-        found = self._find()
+        found = self._direction.find()
         _refuse_shared_targets(found)
-        self._settle_uploads(found)
+        self._recover_uploads(found)
         unreported = self._unreported()
         files = old_enough(self._spec, [file for file in found if self._is_due(file)], self._run)
         earlier = unreported - {file.source for file in files}
         if not self._spec.match and not found and not earlier:
             raise self._direction.missing()
         check_count(self._spec, len(files) + len(earlier), len(found))
-        self._check_targets(files)
+        # Before anything is read, since a mailbox server hands a file over only once.
+        if not self._spec.overwrite:
+            self._direction.check_targets([f for f in unfailed(files) if not f.owns_target])
         earlier |= self._keep_superseded(files)
         self._wait_for_writers(files)
         self._transfer_all(files)
@@ -83,30 +78,31 @@ class Sync:
             done += len(group)
             self._run.progress(f"{done:,} of {len(files):,} files")
 
-    def _find(self) -> list[FileTransfer]:
-        if self._spec.match:
-            return self._direction.find_many(self._spec.match)
-        file = self._direction.find_one()
-        return [file] if file else []
+    def _recover_uploads(self, found: Sequence[FileTransfer]) -> None:
+        """Learn what became of the files that a failed run was about to deliver."""
+        entries, delivered = self._ledger.entries, set()
+        files = [
+            file
+            for file in found
+            if (entry := entries.get(file.source))
+            and "temporary" in entry
+            and entry["version"] == file.version
+        ]
 
-    def _settle_uploads(self, found: Sequence[FileTransfer]) -> None:
-        """Learn what became of the files that a broken run was about to deliver."""
-        files, temporaries = [], {}
-        for file in found:
-            note = self._ledger.notes.get(file.source)
-            if note and "temporary" in note and note["version"] == file.version:
-                files.append(file)
-                temporaries[file.source] = note["temporary"]
-        delivered = self._direction.delivered(temporaries, files)
-        self._note([file for file in unfailed(files) if file.source in delivered], "copied")
-        self._note([file for file in unfailed(files) if file.source not in delivered], "placing")
+        def check(file: FileTransfer) -> None:
+            if self._direction.was_delivered(file, entries[file.source]["temporary"]):
+                delivered.add(file.source)
+
+        self._direction.in_parallel(files, check)
+        self._record([file for file in unfailed(files) if file.source in delivered], "copied")
+        self._record([file for file in unfailed(files) if file.source not in delivered], "placing")
         for file in files:
             if isinstance(file.error, InDoubt):
                 job, key = self._run.definition["name"], shlex.quote(self._ledger.key(file.source))
                 file.error.cause += f" If not, run `snoweaver state reset {job} --key {key}`."
 
     def _unreported(self) -> set[str]:
-        """The sources whose copies a broken run made, but never returned."""
+        """The sources whose copies a failed run made, but never returned."""
         pattern, place = self._spec.match, self._direction.source
 
         def is_wanted(source: str) -> bool:
@@ -115,64 +111,54 @@ class Sync:
             return folder == place and matches(name, pattern) if pattern else source == place
 
         copies = {
-            source: copies_of(note)
-            for source, note in self._ledger.notes.items()
-            if note["progress"] == "copied" and is_wanted(source)
+            source: copies_of(entry)
+            for source, entry in self._ledger.entries.items()
+            if entry["progress"] == "copied" and is_wanted(source)
         }
         lost = self._direction.lost_copies([path for paths in copies.values() for path in paths])
         self._ledger.forget(source for source, paths in copies.items() if lost.intersection(paths))
-        return copies.keys() & self._ledger.notes.keys()
+        return copies.keys() & self._ledger.entries.keys()
 
     def _is_due(self, file: FileTransfer) -> bool:
         """Whether this run has work to do on a file. It also marks what earlier runs did."""
-        spec, note = self._spec, self._ledger.notes.get(file.source)
-        if note is None:
+        spec, entry = self._spec, self._ledger.entries.get(file.source)
+        if entry is None:
             return True
-        progress, unchanged = note["progress"], note["version"] == file.version
-        file.members = note.get("members")
-        same_target = is_named_after(note["target"], file.target)
+        progress, unchanged = entry["progress"], entry["version"] == file.version
+        file.members = entry.get("members")
+        same_target = is_named_after(entry["target"], file.target)
         if progress == "copied" and unchanged and (same_target or spec.only_new):
-            file.copied, file.ours, file.target = True, True, note["target"]
+            file.copied, file.owns_target, file.target = True, True, entry["target"]
             return True
         # A source that `after` took away, and that is there again, is a new delivery.
-        if progress == "done" and unchanged and spec.only_new and not note["released"]:
+        if progress == "done" and unchanged and spec.only_new and not entry["released"]:
             return False
         if spec.has_after:
-            # A finished copy may be all that is left of its source.
-            file.ours = same_target and progress == "placing"
+            # A finished copy is protected like any other file: `after` may have deleted its source.
+            file.owns_target = same_target and progress == "placing"
         else:
-            file.ours = same_target and (spec.only_new or progress != "done")
-        if file.ours:
-            file.target = note["target"]
+            file.owns_target = same_target and (spec.only_new or progress != "done")
+        if file.owns_target:
+            file.target = entry["target"]
         return True
 
     def _keep_superseded(self, files: Sequence[FileTransfer]) -> set[str]:
-        """Set aside the notes of unreported copies whose names new files have taken."""
-        notes = {
-            f"{file.source}{_SUPERSEDED}{note['version']}": note
+        """Keep the entry of an unreported copy under another key when a new file has its name."""
+        entries = {
+            f"{file.source}{_SUPERSEDED}{entry['version']}": entry
             for file in unfailed(files)
-            if (note := self._ledger.notes.get(file.source))
-            and note["progress"] == "copied"
-            and not (file.copied or file.ours)
-            and note["target"]
+            if (entry := self._ledger.entries.get(file.source))
+            and entry["progress"] == "copied"
+            and not (file.copied or file.owns_target)
+            and entry["target"]
         }
-        self._ledger.write(notes)
-        return set(notes)
-
-    def _check_targets(self, files: Sequence[FileTransfer]) -> None:
-        """Before anything is read, since a mailbox hands a file over only once."""
-        direction = self._direction
-        if not self._spec.overwrite:
-            new = [file for file in unfailed(files) if not file.ours]
-            existing = direction.existing_targets(new)
-            for file in unfailed(new):
-                if file.target in existing:
-                    direction.target_taken(file)
+        self._ledger.write(entries)
+        return set(entries)
 
     def _wait_for_writers(self, files: Sequence[FileTransfer]) -> None:
-        """A file that changes during the wait is no longer as it was listed, and so is left."""
+        """Wait until each file is `min_age` old. One that changes meanwhile fails its download."""
         spec = self._spec
-        if spec.operation == "download" and (spec.remembers or spec.all_or_none):
+        if spec.operation == "download" and (spec.skips_copied or spec.all_or_none):
             now = self._run.clock.now().timestamp()
             # SFTP gives times in whole seconds, so a second write within one would not show.
             quiet = max(spec.min_age, 1)
@@ -189,60 +175,60 @@ class Sync:
         with direction.prepare(new) if new else nullcontext({}) as local:
             placing = unfailed(new)
             if not self._spec.overwrite or any(file.temporary for file in placing):
-                self._note(placing, "placing", renaming=True)
+                self._record(placing, "placing", with_temporary=True)
             direction.publish(placing, local)
             # Skip a write that `_finish` would replace at once: each costs a statement.
-            closes_next = last and not (has_after or self._run.sink or any(m.error for m in group))
-            self._note(unfailed(group), "copied", released=has_after, save=not closes_next)
+            ends_run = last and not (has_after or self._run.sink or any(f.error for f in group))
+            self._record(unfailed(group), "copied", released=has_after, save=not ends_run)
             refused = [file for file in placing if isinstance(file.error, SftpError)]
             unsent = [file for file in placing if file.error and not file.temporary]
-            self._note([*(file for file in refused if file.ours), *unsent], "placing")
-            # Whatever is under a name that the server refused us is not ours.
-            self._ledger.forget(file.source for file in refused if not file.ours)
-        self._release(group)
+            self._record([*(file for file in refused if file.owns_target), *unsent], "placing")
+            # The server refused the name, so a file that has it is someone else's.
+            self._ledger.forget(file.source for file in refused if not file.owns_target)
+        self._apply_after(group)
 
-    def _release(self, group: Sequence[FileTransfer]) -> None:
+    def _apply_after(self, group: Sequence[FileTransfer]) -> None:
         if self._spec.has_after and (copied := unfailed(group)):
-            self._direction.release(copied)
-            kept = [m for m in copied if m.error and not isinstance(m.error, ConnectionLost)]
-            # The copy of a file that was still being written gives way to the whole one.
-            self._note([m for m in kept if isinstance(m.error, SourceChanged)], "placing")
-            self._note([m for m in kept if not isinstance(m.error, SourceChanged)], "copied")
+            self._direction.apply_after(copied)
+            kept = [f for f in copied if f.error and not isinstance(f.error, ConnectionLost)]
+            # Back to `placing`, so that the next run replaces the copy of a half-written file.
+            self._record([f for f in kept if isinstance(f.error, SourceChanged)], "placing")
+            self._record([f for f in kept if not isinstance(f.error, SourceChanged)], "copied")
 
-    def _note(
+    def _record(
         self,
         files: Sequence[FileTransfer],
         progress: Progress,
         *,
         released: bool = False,
-        renaming: bool = False,
+        with_temporary: bool = False,
         save: bool = True,
     ) -> None:
-        notes = {}
+        entries = {}
         for file in files:
-            notes[file.source] = note = LedgerEntry(
+            entries[file.source] = entry = LedgerEntry(
                 progress=progress, version=file.version, target=file.target, released=released
             )
-            if renaming and file.temporary:
-                note["temporary"] = file.temporary
+            if with_temporary and file.temporary:
+                entry["temporary"] = file.temporary
             if file.members is not None:
-                note["members"] = file.members
-        self._ledger.write(notes, save=save)
+                entry["members"] = file.members
+        self._ledger.write(entries, save=save)
 
     def _finish(self, sources: Sequence[str]) -> list[str]:
-        notes = self._ledger.notes
-        unreported = sorted(s for s in sources if s in notes and notes[s]["progress"] != "done")
-        paths = [path for source in unreported for path in copies_of(notes[source])]
+        entries = self._ledger.entries
+        unreported = sorted(s for s in sources if s in entries and entries[s]["progress"] != "done")
+        paths = [path for source in unreported for path in copies_of(entries[source])]
         # Paths that are saved as results count as returned only once they are committed.
         with self._run.state.with_next_commit() if self._run.sink else nullcontext():
-            self._close(unreported)
+            self._mark_done(unreported)
             self._end_turn()
         return list(dict.fromkeys(paths))
 
-    def _close(self, sources: Sequence[str]) -> None:
-        notes = self._ledger.notes
+    def _mark_done(self, sources: Sequence[str]) -> None:
+        entries = self._ledger.entries
         kept = [path for path in sources if self._spec.only_new and _SUPERSEDED not in path]
-        self._ledger.write({path: {**notes[path], "progress": "done"} for path in kept})
+        self._ledger.write({path: {**entries[path], "progress": "done"} for path in kept})
         self._ledger.forget({*sources} - {*kept})
 
     def _end_turn(self) -> None:

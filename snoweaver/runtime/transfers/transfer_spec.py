@@ -28,8 +28,8 @@ class TransferSpec:
         return self.delete or self.move_to is not None
 
     @property
-    def remembers(self) -> bool:
-        """Without these keys, every run is meant to copy every file."""
+    def skips_copied(self) -> bool:
+        """Whether each file is to be copied once, and not by every run."""
         return self.only_new or self.has_after
 
     @property

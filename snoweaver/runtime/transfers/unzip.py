@@ -11,9 +11,8 @@ from .paths import is_named_after
 
 
 class UnzipDownload(Download):
-    def existing_targets(self, files: Sequence[FileTransfer]) -> set[str]:
-        # What an archive holds is known only once it is here.
-        return set()
+    def check_targets(self, files: Sequence[FileTransfer]) -> None:
+        """The members' names are known only after the download, so `_place` checks them."""
 
     @contextmanager
     def prepare(self, files: Sequence[FileTransfer]) -> Iterator[dict[str, Path]]:
@@ -36,8 +35,8 @@ class UnzipDownload(Download):
         self, file: FileTransfer, members: dict[str, Path], placed: dict[str, Path]
     ) -> dict[str, Path]:
         """Give each member a path by the rules that a whole file follows."""
-        own = {*(file.members or ())} if file.ours else set()
-        staged = set() if self._spec.overwrite else self._on_stage(members) - own
+        own = {*(file.members or ())} if file.owns_target else set()
+        staged = set() if self.spec.overwrite else self._on_stage(members) - own
         renamed = own - members.keys()
         paths = {}
         for path, copy in members.items():
@@ -45,10 +44,10 @@ class UnzipDownload(Download):
             if path in staged or path in placed:
                 if earlier := [other for other in renamed if is_named_after(other, path)]:
                     member.target = earlier[0]
-                elif path in placed and not self._spec.has_after:
+                elif path in placed and not self.spec.has_after:
                     raise JobError(f"{file.source} and another archive both hold {path}.")
                 else:
-                    self.target_taken(member)
+                    self._target_taken(member)
             if member.error:
                 raise member.error
             paths[member.target] = copy

@@ -2,7 +2,7 @@
 
 import filecmp
 import posixpath
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
@@ -16,24 +16,23 @@ from ..ssh.sftp.session import SftpError
 from ..stages.paths import file_path, folder_path
 from ..stages.stage import NotStaged, StagedFile, scratch_directory
 from ..state import RunSuperseded
-from .file_transfer import FileTransfer, InDoubt, SourceChanged, in_parallel, unfailed
+from .direction import Direction
+from .file_transfer import FileTransfer, InDoubt, SourceChanged, unfailed
 from .ledger import PartFile
 from .paths import matches, suffixed, temporary_path, temporary_prefix
 from .transfer_spec import TransferSpec
 
-# Tidying is not worth reading all of a huge folder.
-_ENTRIES_TO_TIDY = 5000
+# Finding old partial uploads is not worth reading all of a huge folder.
+_MAX_ENTRIES_SEARCHED = 5000
 _DIRECT_WRITE_HINT = " If the server allows no temporary names, set `direct_write: true`."
 
 
-class Upload:
+class Upload(Direction):
     def __init__(self, spec: TransferSpec, remote: RemoteFiles, job_files: JobFiles) -> None:
-        self._spec = spec
-        self._remote = remote
-        self._job_files = job_files
+        super().__init__(spec, remote, job_files)
         self._stage = job_files.stage
         self._leftovers: list[str] | None = None
-        self.route = f"upload {spec.login}:{spec.remote_path} from "
+        self.key_prefix = f"upload {spec.login}:{spec.remote_path} from "
         self.source = (folder_path if spec.match else file_path)(spec.filepath)
         self._folder = self.source if spec.match else posixpath.dirname(self.source)
         if spec.move_to is not None and folder_path(spec.move_to) == self._folder:
@@ -41,12 +40,11 @@ class Upload:
         if spec.has_after:
             self._stage.check_removal()
 
-    def find_one(self) -> FileTransfer | None:
-        staged = self._stage.find(self.source)
-        return _transfer(staged, self._spec.remote_path) if staged else None
-
-    def find_many(self, pattern: str) -> list[FileTransfer]:
-        folder, name_of = self._spec.remote_path, self._job_files.outgoing_name
+    def find(self) -> list[FileTransfer]:
+        if not (pattern := self.spec.match):
+            staged = self._stage.find(self.source)
+            return [_transfer(staged, self.spec.remote_path)] if staged else []
+        folder, name_of = self.spec.remote_path, self._job_files.outgoing_name
         return [
             _transfer(file, posixpath.join(folder, name_of(file.path)))
             for file in self._stage.files(self.source)
@@ -56,65 +54,46 @@ class Upload:
     def missing(self) -> JobError:
         return NotStaged(self.source, zipped=bool(self._stage.find(f"{self.source}.gz")))
 
-    def existing_targets(self, files: Sequence[FileTransfer]) -> set[str]:
-        existing = set()
-
-        def look(file: FileTransfer) -> None:
+    def check_targets(self, files: Sequence[FileTransfer]) -> None:
+        def check(file: FileTransfer) -> None:
             if entry := self._remote.find(file.target):
                 if entry.is_folder:
                     raise JobError(f"{file.target} is a folder. `remote_path` needs a file's name.")
-                existing.add(file.target)
+                raise _already_there(file)
 
-        in_parallel(files, look, self._remote)
-        return existing
+        self.in_parallel(files, check)
 
-    def target_taken(self, file: FileTransfer) -> None:
-        file.error = _already_there(file)
-
-    def lost_copies(self, targets: Collection[str]) -> set[str]:
-        # One that is gone has most likely been collected, and must not be delivered twice.
-        return set()
-
-    def delivered(
-        self, temporaries: Mapping[str, PartFile], files: Sequence[FileTransfer]
-    ) -> set[str]:
-        sources = set()
-
-        def look(file: FileTransfer) -> None:
-            temporary = temporaries[file.source]
-            direct = temporary["path"] == file.target
-            if not direct:
-                # Removing it also stops a run that is still at work from renaming it.
-                with suppress(SftpError):
-                    self._remote.remove(temporary["path"])
-                    return
-            # It is still there, so nobody has collected it and it can be sent afresh.
-            if self._remote.find(temporary["path"]):
-                return
-            # The server may have collected the file, or cleared away the temporary one.
-            if not (entry := self._remote.find(file.target)):
-                raise InDoubt(file)
-            sent = RemoteEntry.of_version(temporary["version"] or "")
-            # A rename keeps the size, and on some servers moves the time on.
-            if entry.modified and sent.modified and entry.modified < sent.modified:
-                return
-            if entry.size != sent.size:
-                raise InDoubt(file)
-            sources.add(file.source)
-
-        in_parallel(files, look, self._remote)
-        return sources
+    def was_delivered(self, file: FileTransfer, temporary: PartFile) -> bool:
+        is_direct = temporary["path"] == file.target
+        if not is_direct:
+            # Removing it also stops a run that is still at work from renaming it.
+            with suppress(SftpError):
+                self._remote.remove(temporary["path"])
+                return False
+        # It is still there, so nobody has collected it and it can be sent afresh.
+        if self._remote.find(temporary["path"]):
+            return False
+        # The server may have collected the file, or cleared away the temporary one.
+        if not (entry := self._remote.find(file.target)):
+            raise InDoubt(file)
+        sent = RemoteEntry.of_version(temporary["version"] or "")
+        # A rename keeps the size, and never makes the time earlier. So this is an older file.
+        if entry.modified and sent.modified and entry.modified < sent.modified:
+            return False
+        if entry.size != sent.size:
+            raise InDoubt(file)
+        return True
 
     @contextmanager
     def prepare(self, files: Sequence[FileTransfer]) -> Iterator[dict[str, Path]]:
         with self._job_files.fetch(file.source for file in files) as local:
             self._prepare_folder(files)
-            if self._spec.direct_write:
+            if self.spec.direct_write:
                 for file in files:
                     file.temporary = PartFile(path=file.target, version=None)
             else:
-                in_parallel(files, lambda file: self._send(file, local[file.source]), self._remote)
-            # After any other failure a note may name these files, and the next run needs them.
+                self.in_parallel(files, lambda file: self._send(file, local[file.source]))
+            # After any other failure the ledger may name these files, and the next run needs them.
             try:
                 yield local
             except RunSuperseded:
@@ -123,15 +102,13 @@ class Upload:
             self._discard_temporaries(files)
 
     def publish(self, files: Sequence[FileTransfer], local: dict[str, Path]) -> None:
-        if self._spec.direct_write:
-            in_parallel(
-                files, lambda file: self._send_directly(file, local[file.source]), self._remote
-            )
+        if self.spec.direct_write:
+            self.in_parallel(files, lambda file: self._send_directly(file, local[file.source]))
         else:
-            in_parallel(files, self._rename, self._remote)
+            self.in_parallel(files, self._rename)
 
-    def release(self, files: Sequence[FileTransfer]) -> None:
-        spec = self._spec
+    def apply_after(self, files: Sequence[FileTransfer]) -> None:
+        spec = self.spec
         versions = {file.path: _version(file) for file in self._stage.files(self._folder)}
         for file in unfailed(files):
             if versions.get(file.source, file.version) != file.version:
@@ -143,13 +120,13 @@ class Upload:
             self._archive(present, folder_path(spec.move_to))
 
     def _prepare_folder(self, files: Sequence[FileTransfer]) -> None:
-        """Make the folder, and remove partial uploads of these files that a broken run left."""
+        """Make the folder, and remove partial uploads of these files that a failed run left."""
         folder = posixpath.dirname(files[0].target)
         if self._leftovers is None:
             self._leftovers = []
             self._remote.make_folders(folder)
             with suppress(SftpError):
-                entries = islice(self._remote.entries(folder or "."), _ENTRIES_TO_TIDY)
+                entries = islice(self._remote.entries(folder or "."), _MAX_ENTRIES_SEARCHED)
                 self._leftovers = [e.name for e in entries if e.is_file and "/" not in e.name]
         prefixes = tuple(temporary_prefix(file.target) for file in files)
         for name in self._leftovers:
@@ -173,11 +150,13 @@ class Upload:
     def _send_directly(self, file: FileTransfer, local: Path) -> None:
         with local.open("rb") as source:
             try:
-                self._write(source, file.target, exclusive=not (self._spec.overwrite or file.ours))
+                self._write(
+                    source, file.target, exclusive=not (self.spec.overwrite or file.owns_target)
+                )
             except JobError as error:
                 if not isinstance(error, NotOpened):
                     self._discard(file.target)
-                # Only a line that broke after the last byte leaves the outcome unknown.
+                # Only a connection that broke after the last byte leaves the outcome unknown.
                 if source.read(1) or not isinstance(error, ConnectionLost):
                     file.temporary = None
                 raise
@@ -186,7 +165,7 @@ class Upload:
         sent = self._remote.write(source, path, exclusive=exclusive)
         # A file that has gone was collected: the server confirmed every write and the close.
         arrived = self._remote.find(path)
-        if self._spec.verify_size and arrived and arrived.size not in (None, sent):
+        if self.spec.verify_size and arrived and arrived.size not in (None, sent):
             raise JobError(
                 f"{sent:,} bytes were sent for {path}, but the server has {arrived.size:,}. If it "
                 "changes files as they arrive, set `verify_size: false`."
@@ -196,7 +175,7 @@ class Upload:
     def _rename(self, file: FileTransfer) -> None:
         assert file.temporary is not None
         temporary = file.temporary["path"]
-        replaces = self._spec.overwrite or file.ours
+        replaces = self.spec.overwrite or file.owns_target
         # Many servers rename onto an existing file, whatever the protocol says.
         if not replaces and self._remote.find(file.target):
             raise _already_there(file)
@@ -214,7 +193,7 @@ class Upload:
 
     def _discard_temporaries(self, files: Sequence[FileTransfer]) -> None:
         for file in files:
-            if file.temporary and not self._spec.direct_write:
+            if file.temporary and not self.spec.direct_write:
                 self._discard(file.temporary["path"])
 
     def _discard(self, path: str) -> None:
@@ -222,7 +201,7 @@ class Upload:
             self._remote.remove(path)
 
     def _archive(self, files: Sequence[FileTransfer], folder: str) -> None:
-        spec = self._spec
+        spec = self.spec
         taken = set() if spec.overwrite else {file.path for file in self._stage.files(folder)}
         destinations, archived = {}, []
         for file in files:
@@ -230,7 +209,7 @@ class Upload:
             if path not in taken:
                 destinations[file.source] = path
             elif self._same_content(file.source, path):
-                # A move on a stage is a copy and a removal, and a run can break between them.
+                # A move on a stage is a copy and a removal, and a run can fail between them.
                 archived.append(file.source)
             else:
                 destinations[file.source] = suffixed(path)
