@@ -1,4 +1,4 @@
-"""What SSH and SFTP jobs ask of the network. Job tests put a stand-in in its place."""
+"""What SSH and SFTP jobs ask of the network. Job tests replace it with a fake."""
 
 import time
 from collections.abc import Iterator
@@ -59,7 +59,7 @@ class SshClient:
                 with connection.time_limit(1):
                     connection.terminate(channel)
                 connection.close()
-                # If it was the batch that ran out of time, this says so.
+                # Raises the better error if the function's whole batch is out of time.
                 run.time_left(seconds)
                 raise
         # Standard error is for people, so a stray byte in it is shown and fails nothing.
@@ -84,7 +84,7 @@ def _run(
     deadline = time.monotonic() + seconds
     started = False
     try:
-        # Later than the deadline, which leaves the time to stop the command in good order.
+        # Just after the deadline, so that the connection is still there to stop the command.
         with connection.time_limit(seconds + 0.5):
             channel.exec_command(command)
             started = True

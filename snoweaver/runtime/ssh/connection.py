@@ -28,16 +28,16 @@ _silent.setLevel(logging.CRITICAL + 1)
 
 
 class ConnectionLost(JobError):
-    """The connection is of no more use."""
+    """The connection is closed, so every later request on it fails too."""
 
 
 class _Socket(socket.socket):
     """Gives up on a server that takes no more data, where paramiko would wait for ever."""
 
-    patience = 60.0
+    send_timeout = 60.0
 
     def send(self, data: Any, flags: int = 0, /) -> int:
-        give_up = time.monotonic() + self.patience
+        give_up = time.monotonic() + self.send_timeout
         while time.monotonic() < give_up:
             try:
                 return super().send(data, flags)
@@ -50,7 +50,7 @@ class SshConnection(paramiko.Transport):
     server_extensions: dict[str, bytes]
 
     def __init__(self, address: Address, timeout: float) -> None:
-        self._socket = _Socket(fileno=_dial(address, timeout).detach())
+        self._socket = _Socket(fileno=_open_socket(address, timeout).detach())
         # Without this, each small request waits for the acknowledgement of the one before.
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         super().__init__(self._socket, _WINDOW_BYTES, _PACKET_BYTES)
@@ -59,7 +59,7 @@ class SshConnection(paramiko.Transport):
         # The algorithms that the server offered, by paramiko's name for each list.
         self.offers: dict[str, Any] = {}
         self._login_started = False
-        # `time_limit` stands in for paramiko's own limits.
+        # Longer than `time_limit`, which ends these waits and knows why.
         self.banner_timeout = self.handshake_timeout = self.auth_timeout = timeout + 1
         self.set_log_channel(_silent.name)
         self.set_keepalive(_KEEPALIVE_SECONDS)
@@ -79,8 +79,8 @@ class SshConnection(paramiko.Transport):
         super().close()
         self._socket.close()
 
-    def allow_silence(self, seconds: float) -> None:
-        self._socket.patience = seconds
+    def set_send_timeout(self, seconds: float) -> None:
+        self._socket.send_timeout = seconds
 
     @contextmanager
     def time_limit(self, seconds: float) -> Iterator[None]:
@@ -94,7 +94,7 @@ class SshConnection(paramiko.Transport):
             timer.cancel()
 
     def is_cut(self) -> bool:
-        """Ask once a channel has closed too soon: paramiko closes those before it stops."""
+        """Whether the connection broke. It waits briefly: paramiko closes its channels first."""
         self.join(0.1)
         return not self.is_active()
 
@@ -127,7 +127,7 @@ class SshConnection(paramiko.Transport):
         self.packetizer.send_message(message)
 
 
-def _dial(address: Address, timeout: float) -> socket.socket:
+def _open_socket(address: Address, timeout: float) -> socket.socket:
     try:
         return socket.create_connection((address.host, address.port), timeout)
     except (socket.gaierror, UnicodeError):

@@ -11,8 +11,8 @@ from .connection import SshConnection
 from .host_keys import HostKey, Pin, key_type_of
 from .server import Address
 
-# OpenSSH hangs up at random on newcomers while many others are logging in (MaxStartups).
-_PAUSES = (0.1, 0.3, 0.9)
+# OpenSSH drops new connections at random while many are logging in (MaxStartups).
+_RETRY_PAUSES = (0.1, 0.3, 0.9)
 _ALGORITHM_LISTS = {
     "kex": ("key exchange", "kex_algo_list"),
     "host key": ("host key", "server_key_algo_list"),
@@ -68,9 +68,8 @@ def _each_key(
         assert shown is not None
         yield connection, HostKey(shown.get_name(), shown.asbytes())
         usable = set(connection.get_security_options().key_types)
-        left = (
-            set(map(key_type_of, usable & set(connection.offers["server_key_algo_list"]))) - tried
-        )
+        offered = usable.intersection(connection.offers["server_key_algo_list"])
+        left = set(map(key_type_of, offered)) - tried
         if not any(kind in types or None in types for kind in left):
             return
 
@@ -78,7 +77,7 @@ def _each_key(
 def _handshake(
     address: Address, wanted: Collection[str | None], tried: Collection[str], deadline: float
 ) -> SshConnection:
-    pauses = iter(_PAUSES)
+    pauses = iter(_RETRY_PAUSES)
     while True:
         timeout = max(deadline - time.monotonic(), 0.01)
         connection = SshConnection(address, timeout)

@@ -66,7 +66,7 @@ def _decode(key_type: str, encoded: str) -> HostKey | None:
         blob = base64.b64decode(encoded + "==")
     except binascii.Error:
         return None
-    # A key is a row of counted fields, so one that was cut short ends inside a field.
+    # Each field of a key starts with its length, so a truncated key ends inside a field.
     end = 0
     while end < len(blob):
         end += 4 + int.from_bytes(blob[end : end + 4])

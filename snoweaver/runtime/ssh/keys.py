@@ -2,6 +2,7 @@
 
 import io
 import re
+import textwrap
 from functools import lru_cache
 
 import paramiko
@@ -11,22 +12,19 @@ from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 
 from ..errors import JobError
 
-_ARMOUR = re.compile(r"-----BEGIN ((?:[A-Z]+ )?PRIVATE KEY)-----(.*?)-----END \1-----", re.DOTALL)
+_PEM = re.compile(r"-----BEGIN ((?:[A-Z]+ )?PRIVATE KEY)-----(.*?)-----END \1-----", re.DOTALL)
 _CIPHER_HEADER = re.compile(r"Proc-Type:\s*4,ENCRYPTED\s+DEK-Info:\s*(\S+)")
 _LINE_LENGTH = 64
+_CURVES = ("secp256r1", "secp384r1", "secp521r1")
 
 
 # Unlocking a key is slow by design, and every connection needs it.
 @lru_cache(maxsize=8)
 def load_private_key(text: str, passphrase: str | None) -> paramiko.PKey:
-    key = _unlock(_tidy(text), passphrase)
+    key = _unlock(_restore_pem(text), passphrase)
     if isinstance(key, rsa.RSAPrivateKey):
         return paramiko.RSAKey(key=key)
-    if isinstance(key, ec.EllipticCurvePrivateKey) and key.curve.name in (
-        "secp256r1",
-        "secp384r1",
-        "secp521r1",
-    ):
+    if isinstance(key, ec.EllipticCurvePrivateKey) and key.curve.name in _CURVES:
         return paramiko.ECDSAKey(vals=(key, key.public_key()))
     if isinstance(key, ed25519.Ed25519PrivateKey):
         plain = key.private_bytes(
@@ -38,9 +36,9 @@ def load_private_key(text: str, passphrase: str | None) -> paramiko.PKey:
     raise _unsupported()
 
 
-def _tidy(text: str) -> bytes:
+def _restore_pem(text: str) -> bytes:
     """Put back the line breaks that a form, a shell or an environment variable took away."""
-    found = _ARMOUR.search(text.replace("\\r", " ").replace("\\n", " "))
+    found = _PEM.search(text.replace("\\r", " ").replace("\\n", " "))
     if not found:
         raise JobError(_not_a_key(text))
     label, body = found.groups()
@@ -48,8 +46,7 @@ def _tidy(text: str) -> bytes:
     if cipher := _CIPHER_HEADER.search(body):
         lines += ["Proc-Type: 4,ENCRYPTED", f"DEK-Info: {cipher[1]}", ""]
         body = body[cipher.end() :]
-    body = "".join(body.split())
-    lines += [body[start : start + _LINE_LENGTH] for start in range(0, len(body), _LINE_LENGTH)]
+    lines += textwrap.wrap("".join(body.split()), _LINE_LENGTH)
     return "\n".join([*lines, f"-----END {label}-----", ""]).encode()
 
 

@@ -8,15 +8,15 @@ from ..errors import JobError, step
 from .connection import NETWORK_ERRORS, SshConnection
 from .handshake import SHA1_REMEDY, connect_verified
 from .keys import load_private_key
-from .server import Account, Server
+from .server import Server, SshAccount
 
 _CREDENTIALS = {"publickey": "key", "password": "password", "keyboard-interactive": "password"}
-# Three methods, each of which the server may first put off until another is done.
+# Two rounds for each of three methods: a server may refuse one until another has succeeded.
 _MAX_ROUNDS = 6
 
 
 class LoginRefused(JobError):
-    """The credentials will not do, so trying them again would not help."""
+    """The credentials are wrong or unusable, so a retry would not help."""
 
 
 def log_in(server: Server, timeout: float) -> SshConnection:
@@ -33,7 +33,7 @@ def log_in(server: Server, timeout: float) -> SshConnection:
     return connection
 
 
-def _key_of(account: Account) -> paramiko.PKey | None:
+def _key_of(account: SshAccount) -> paramiko.PKey | None:
     if account.private_key is None:
         return None
     try:
@@ -44,7 +44,7 @@ def _key_of(account: Account) -> paramiko.PKey | None:
 
 class _Login:
     def __init__(
-        self, connection: SshConnection, account: Account, key: paramiko.PKey | None
+        self, connection: SshConnection, account: SshAccount, key: paramiko.PKey | None
     ) -> None:
         self._connection = connection
         self._account = account

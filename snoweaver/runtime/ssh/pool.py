@@ -23,8 +23,9 @@ from .server import Server
 MAX_LOGINS_AT_ONCE = 4
 MAX_IDLE_CONNECTIONS = 64
 IDLE_SECONDS = 30.0
-# A firewall may have forgotten an idle connection, which then stays silent.
+# How long a reused connection has to answer. A firewall may have dropped it while it was idle.
 STALE_SECONDS = 5.0
+# How long no login is tried after the server has refused one.
 REFUSAL_SECONDS = 30.0
 
 
@@ -59,24 +60,24 @@ class ConnectionPool:
     def session(
         self, server: Server, run: Run, timeout: float
     ) -> Iterator[tuple[SshConnection, paramiko.Channel]]:
-        """A new channel, on which nothing has been asked yet. Only up to here is there a retry."""
+        """A new channel. A stale connection is replaced here, before any command is sent."""
         with self._using(server) as usage:
             channel = None
             while channel is None:
-                connection, reused = self._take(server, usage, run, timeout)
+                connection, reused = self._acquire(server, usage, run, timeout)
                 try:
                     channel = _open_channel(connection, reused, run.time_left(timeout))
                 finally:
                     if channel is None:
                         connection.close()
-                        self._give_back(server, usage, connection)
+                        self._release(server, usage, connection)
             try:
-                connection.allow_silence(timeout)
+                connection.set_send_timeout(timeout)
                 yield connection, channel
             finally:
                 with suppress(*NETWORK_ERRORS):
                     channel.close()
-                self._give_back(server, usage, connection)
+                self._release(server, usage, connection)
 
     @contextmanager
     def _using(self, server: Server) -> Iterator[_ServerUsage]:
@@ -90,7 +91,7 @@ class ConnectionPool:
                 usage.rows -= 1
                 self._sweep_later()
 
-    def _take(
+    def _acquire(
         self, server: Server, usage: _ServerUsage, run: Run, timeout: float
     ) -> tuple[SshConnection, bool]:
         """A connection, and whether it was used before."""
@@ -134,7 +135,7 @@ class ConnectionPool:
             raise failure
         return connection
 
-    def _give_back(self, server: Server, usage: _ServerUsage, connection: SshConnection) -> None:
+    def _release(self, server: Server, usage: _ServerUsage, connection: SshConnection) -> None:
         with self._changed:
             if connection.is_active():
                 self._idle.append(_IdleConnection(server, connection, time.monotonic()))
@@ -179,11 +180,11 @@ def _may_log_in(usage: _ServerUsage) -> bool:
 
 
 def _repeat_failure(usage: _ServerUsage, run: Run, arrived: float) -> None:
-    """Rows share a failed login that they waited for, and a refusal for a while longer."""
+    """Fail a row that waited on a login that failed, or that arrives soon after a refusal."""
     failure = usage.failure
     if failure is None:
         return
-    # Whoever calls a procedure again means to try again.
+    # Only a function's rows, which have no session. A new call of a procedure tries again.
     lasting = isinstance(failure, LoginRefused | WrongHostKey) and run.session is None
     if usage.failed_at + (REFUSAL_SECONDS if lasting else 0) > arrived:
         raise JobError(failure.cause, failure.step)

@@ -26,7 +26,7 @@ class Address:
 
 
 @dataclass(frozen=True, slots=True)
-class Account:
+class SshAccount:
     username: str
     password: str | None = field(repr=False)
     private_key: str | None = field(repr=False)
@@ -39,14 +39,14 @@ class Server:
 
     address: Address
     pins: tuple[Pin, ...]
-    account: Account
+    account: SshAccount
 
 
 class ServerTemplates:
     """The keys that SSH and SFTP jobs have in common."""
 
     def __init__(self, definition: Definition, templates: Templates) -> None:
-        self._definition = definition
+        self._name = definition["name"]
         job = definition["job"]
         assert job["type"] == "ssh" or job["type"] == "sftp"
         self._job = job
@@ -60,9 +60,7 @@ class ServerTemplates:
         address = self.address(run)
         pins = self.pins(run)
         if not pins and run.ports.needs_host_key:
-            raise JobError(
-                f"the job has none. Run `snoweaver trust {self._definition['name']}`.", "host_key"
-            )
+            raise JobError(f"the job has none. Run `snoweaver trust {self._name}`.", "host_key")
         return Server(address, pins, self._account(run))
 
     def preview(self, run: Run) -> dict[str, Any]:
@@ -89,7 +87,7 @@ class ServerTemplates:
             texts += map(str, value if isinstance(value, list) else [value or ""])
         return read_pins(texts)
 
-    def _account(self, run: Run) -> Account:
+    def _account(self, run: Run) -> SshAccount:
         job = self._job
         username = self._username(run.names | run.prehook).strip()
         secret = run.secret_values[job["account_secret"]]
@@ -98,11 +96,11 @@ class ServerTemplates:
         if not username:
             raise JobError("there is no user name. Set `username`.", "login")
         if job["auth_type"] == "password":
-            return Account(username, secret, None, None)
+            return SshAccount(username, secret, None, None)
         password, passphrase = (
             _secret_text(run, job[key]) for key in ("password_secret", "passphrase_secret")
         )
-        return Account(username, password, secret, passphrase)
+        return SshAccount(username, password, secret, passphrase)
 
 
 def _secret_text(run: Run, name: str | None) -> str | None:

@@ -31,6 +31,7 @@ class RemoteEntry:
 
     @classmethod
     def of_version(cls, version: str) -> "RemoteEntry":
+        """The reverse of `version`."""
         size, modified = (
             int(n) if n.isdigit() else None for n in version.partition(" bytes at ")[::2]
         )
@@ -64,11 +65,11 @@ class RemoteFiles:
         self._open: list[bytes] = []
 
     def entries(self, folder: str) -> Iterator[RemoteEntry]:
-        with _doing(f"list {folder}"):
-            handle = self.session.ask(sftp.CMD_OPENDIR, folder).get_binary()
+        with _naming_action(f"list {folder}"):
+            handle = self.session.request(sftp.CMD_OPENDIR, folder).get_binary()
             with self._closing(handle):
                 count = 0
-                while names := self._unless_ended(self.session.send(sftp.CMD_READDIR, handle)):
+                while names := self._reply_or_eof(self.session.send(sftp.CMD_READDIR, handle)):
                     entries = _read_names(paramiko.Message(names))
                     count += len(entries) or 1
                     if count > MAX_FOLDER_ENTRIES:
@@ -76,11 +77,11 @@ class RemoteFiles:
                     yield from (entry for entry in entries if entry.name not in (".", ".."))
 
     def stat(self, path: str) -> RemoteEntry:
-        with _doing(f"look up {path}"):
-            return _read_entry(posixpath.basename(path), self.session.ask(sftp.CMD_STAT, path))
+        with _naming_action(f"look up {path}"):
+            return _read_entry(posixpath.basename(path), self.session.request(sftp.CMD_STAT, path))
 
     def find(self, path: str) -> RemoteEntry | None:
-        """None when it is missing, or when the server will not say, as a drop box may not."""
+        """None when it is missing, or when the server refuses `stat`, as a write-only one does."""
         try:
             return self.stat(path)
         except SftpError:
@@ -88,30 +89,30 @@ class RemoteFiles:
 
     def real_path(self, path: str) -> str:
         try:
-            return _read_names(self.session.ask(sftp.CMD_REALPATH, path))[0].name
+            return _read_names(self.session.request(sftp.CMD_REALPATH, path))[0].name
         except (SftpError, IndexError):
             return posixpath.normpath(path)
 
     def make_folders(self, folder: str) -> None:
-        """Make what is missing. If that is refused, so is the step that needs the folder."""
+        """Make what is missing. A refusal is ignored: the step that needs the folder reports it."""
         if folder.strip("/.") and not self.find(folder):
             self.make_folders(posixpath.dirname(folder.rstrip("/")))
             with suppress(SftpError):
-                self.session.ask(sftp.CMD_MKDIR, folder, _NO_ATTRIBUTES)
+                self.session.request(sftp.CMD_MKDIR, folder, _NO_ATTRIBUTES)
 
     def remove(self, path: str) -> None:
-        with _doing(f"delete {path}"):
-            self.session.ask(sftp.CMD_REMOVE, path)
+        with _naming_action(f"delete {path}"):
+            self.session.request(sftp.CMD_REMOVE, path)
 
     def rename(self, old: str, new: str) -> None:
-        with _doing(f"rename {old} to {new}"):
-            self.session.ask(sftp.CMD_RENAME, old, new)
+        with _naming_action(f"rename {old} to {new}"):
+            self.session.request(sftp.CMD_RENAME, old, new)
 
     def replace(self, old: str, new: str, *, aside: str) -> None:
         """Rename onto a name that may be taken. Its file is put `aside` until that has worked."""
         if _POSIX_RENAME in self.session.extensions:
             with suppress(SftpError):
-                self.session.ask(sftp.CMD_EXTENDED, _POSIX_RENAME, old, new)
+                self.session.request(sftp.CMD_EXTENDED, _POSIX_RENAME, old, new)
                 return
         try:
             self.rename(old, new)
@@ -131,7 +132,7 @@ class RemoteFiles:
 
     def read(self, path: str, size: int | None, target: BinaryIO) -> int:
         """Copy a file to its end, whatever `size` it was listed with, and count its bytes."""
-        with _doing(f"read {path}"), self._file(path, sftp.SFTP_FLAG_READ) as handle:
+        with _naming_action(f"read {path}"), self._file(path, sftp.SFTP_FLAG_READ) as handle:
             pending: deque[tuple[int, int, int]] = deque()
             try:
                 return self._read(handle, size, target, pending)
@@ -143,12 +144,12 @@ class RemoteFiles:
     def write(self, source: BinaryIO, path: str, *, exclusive: bool = False) -> int:
         session, offset = self.session, 0
         flags = _WRITE_FLAGS | sftp.SFTP_FLAG_TRUNC | (sftp.SFTP_FLAG_EXCL if exclusive else 0)
-        with _doing(f"write {path}"), self._file(path, flags) as handle:
+        with _naming_action(f"write {path}"), self._file(path, flags) as handle:
             pending: deque[int] = deque()
             while data := source.read(session.write_bytes):
                 pending.append(session.send(sftp.CMD_WRITE, handle, Offset(offset), data))
                 offset += len(data)
-                while len(pending) >= self._depth():
+                while len(pending) >= self._max_pending():
                     session.reply(pending.popleft())
             for number in pending:
                 session.reply(number)
@@ -167,14 +168,14 @@ class RemoteFiles:
         requested = 0
         while True:
             # One request goes past the listed size, to see the end of the file.
-            while len(pending) < self._depth() and (size is None or requested <= size):
+            while len(pending) < self._max_pending() and (size is None or requested <= size):
                 length = self.session.read_bytes
                 if size is not None and requested < size:
                     length = min(length, size - requested)
                 pending.append(request(requested, length))
                 requested += length
             number, offset, length = pending.popleft()
-            data = memoryview(self._unless_ended(number))[4:]
+            data = memoryview(self._reply_or_eof(number))[4:]
             if not data:
                 return offset
             if len(data) > length:
@@ -185,11 +186,11 @@ class RemoteFiles:
             if len(data) < length:
                 pending.appendleft(request(offset + len(data), length - len(data)))
 
-    def _depth(self) -> int:
+    def _max_pending(self) -> int:
         """The files that are open share the requests in flight."""
         return max(1, self.read_ahead // max(1, len(self._open)))
 
-    def _unless_ended(self, number: int) -> bytes:
+    def _reply_or_eof(self, number: int) -> bytes:
         try:
             return self.session.reply(number)
         except SftpError as error:
@@ -200,7 +201,7 @@ class RemoteFiles:
     @contextmanager
     def _file(self, path: str, flags: int) -> Iterator[bytes]:
         try:
-            handle = self.session.ask(sftp.CMD_OPEN, path, flags, _NO_ATTRIBUTES).get_binary()
+            handle = self.session.request(sftp.CMD_OPEN, path, flags, _NO_ATTRIBUTES).get_binary()
         except SftpError as error:
             raise NotOpened(error.cause, error.code) from None
         self._open.append(handle)
@@ -220,14 +221,14 @@ class RemoteFiles:
             raise
         finally:
             try:
-                self.session.ask(sftp.CMD_CLOSE, handle)
+                self.session.request(sftp.CMD_CLOSE, handle)
             except JobError:
                 if strict:
                     raise
 
 
 @contextmanager
-def _doing(action: str) -> Iterator[None]:
+def _naming_action(action: str) -> Iterator[None]:
     try:
         yield
     except JobError as error:

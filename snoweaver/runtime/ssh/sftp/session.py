@@ -8,7 +8,7 @@ import itertools
 import struct
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import paramiko
 from paramiko import sftp
@@ -57,17 +57,17 @@ class SftpSession:
         self._receiving = False
         self._buffer = bytearray()
         self._replies: dict[int, tuple[int, bytes]] = {}
-        self.lost: str | None = None
+        self._lost: str | None = None
         self.extensions = self._start()
         self.read_bytes, self.write_bytes = self._request_sizes()
 
-    def ask(self, kind: int, *arguments: Argument) -> paramiko.Message:
+    def request(self, kind: int, *arguments: Argument) -> paramiko.Message:
         return paramiko.Message(self.reply(self.send(kind, *arguments)))
 
     def send(self, kind: int, *arguments: Argument) -> int:
-        """Send a request without waiting, and give the number to ask `reply` for."""
+        """Send a request without waiting, and give its number for `reply`."""
         fields = [field for argument in arguments for field in _encode(argument)]
-        with self._sending, self._watch():
+        with self._sending, self._abandon_on_error():
             number = next(self._numbers)
             header = _HEADER.pack(5 + sum(map(len, fields)), kind, number)
             # A view, since paramiko slices off what is left after every packet.
@@ -75,7 +75,7 @@ class SftpSession:
         return number
 
     def reply(self, number: int) -> bytes:
-        """A reply's fields. It raises Refusal for a failure, and for the end of a file too."""
+        """A reply's fields. It raises SftpError for a failure, and for the end of a file too."""
         kind, body = self._wait_for(number)
         if kind != sftp.CMD_STATUS:
             return body
@@ -90,14 +90,14 @@ class SftpSession:
 
     def abandon(self, cause: str) -> ConnectionLost:
         """End the session for every thread. The first cause is the one that they all report."""
-        self.lost = self.lost or cause
+        self._lost = self._lost or cause
         self._connection.close()
-        return ConnectionLost(self.lost)
+        return ConnectionLost(self._lost)
 
     def _start(self) -> set[str]:
         connection = self._connection
         self._channel.settimeout(self._timeout)
-        with self._watch(), connection.time_limit(self._timeout):
+        with self._abandon_on_error(), connection.time_limit(self._timeout):
             try:
                 self._channel.invoke_subsystem("sftp")
             except paramiko.SSHException:
@@ -118,11 +118,9 @@ class SftpSession:
     def _request_sizes(self) -> tuple[int, int]:
         read = write = 0
         if _LIMITS in self.extensions:
-            try:
-                limits = self.ask(sftp.CMD_EXTENDED, _LIMITS)
+            with suppress(SftpError):
+                limits = self.request(sftp.CMD_EXTENDED, _LIMITS)
                 _, read, write = (limits.get_int64() for _ in range(3))
-            except SftpError:
-                pass
         return (
             min(read or _SAFE_REQUEST_BYTES, _MAX_REQUEST_BYTES),
             min(write or _SAFE_REQUEST_BYTES, _MAX_REQUEST_BYTES),
@@ -150,7 +148,7 @@ class SftpSession:
         buffer = self._buffer
         replies: dict[int, tuple[int, bytes]] = {}
         while not replies:
-            with self._watch():
+            with self._abandon_on_error():
                 chunk = self._channel.recv(_RECEIVE_BYTES)
                 if not chunk:
                     raise EOFError
@@ -176,9 +174,9 @@ class SftpSession:
         )
 
     @contextmanager
-    def _watch(self) -> Iterator[None]:
-        if self.lost:
-            raise ConnectionLost(self.lost)
+    def _abandon_on_error(self) -> Iterator[None]:
+        if self._lost:
+            raise ConnectionLost(self._lost)
         connection = self._connection
         try:
             yield
