@@ -68,7 +68,7 @@ def unpacked(
                 yield source
                 return
             # The pattern is for the outermost archive.
-            for inner in members(archive, source.name, member, alike=True).values():
+            for inner in members(archive, source.name, member, one_kind=True).values():
                 yield from unpacked(inner, None, limit, nesting + 1)
     else:
         yield source
@@ -115,15 +115,15 @@ def open_zip(
             raise _damaged(source.name) from None
         if len(archive.filelist) > MAX_MEMBERS:
             raise BadFile(source.name, f"a zip may hold {MAX_MEMBERS:,} files at most.")
-        # Reading a member stops at its stated size.
+        # The stated sizes can be trusted: zipfile reads no further.
         limit.spend(sum(info.file_size for info in archive.filelist))
         yield archive
 
 
 def members(
-    archive: zipfile.ZipFile, name: str, pattern: str | None, *, alike: bool = False
+    archive: zipfile.ZipFile, name: str, pattern: str | None, *, one_kind: bool = False
 ) -> dict[str, Source]:
-    """By their paths in the archive. `alike` wants a pattern if their extensions differ."""
+    """By their paths in the archive. With `one_kind`, mixed extensions need a pattern."""
     found: dict[str, zipfile.ZipInfo] = {}
     for info in archive.filelist:
         path = info.filename.replace("\\", "/")
@@ -142,7 +142,7 @@ def members(
         }
         if not found:
             raise BadFile(name, f"`read.member` matches none of its files: {listing or 'none'}.")
-    elif alike and len({posixpath.splitext(path)[1].lower() for path in found}) > 1:
+    elif one_kind and len({posixpath.splitext(path)[1].lower() for path in found}) > 1:
         raise BadFile(
             name, f"it holds several kinds of file: {listing}. Choose with `read.member`."
         )

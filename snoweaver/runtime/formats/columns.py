@@ -1,7 +1,7 @@
 """Gives a column its type and spelling from all of its cells, and then converts them.
 
-`1.234` and `01/02/2026` each have two readings. A cell that has only one settles the question for
-its column; failing that, the other columns do. What stays unsettled is an error, never a guess.
+`1.234` and `01/02/2026` each have two readings. A cell that has only one, such as `31/01/2026`,
+decides for its column. Without one, the other columns decide. Otherwise it is an error.
 """
 
 import re
@@ -52,11 +52,11 @@ _all_whole, _all_plain = _all_of(WHOLE), _all_of(PLAIN)
 
 
 class TextColumn:
-    def survey(self, lines: Sequence[int], cells: Sequence[str]) -> None:
+    def scan(self, lines: Sequence[int], cells: Sequence[str]) -> None:
         """Called with every cell of the file before any is converted."""
 
-    def settle(self, columns: Sequence["TextColumn"]) -> None:
-        """Called once the survey is over, with all of the file's columns."""
+    def decide(self, columns: Sequence["TextColumn"]) -> None:
+        """Called once the scan is over, with all of the file's columns."""
 
     def convert(self, cells: Sequence[str]) -> Sequence[Any]:
         return [cell or None for cell in cells]
@@ -65,19 +65,21 @@ class TextColumn:
 class _TypedColumn(TextColumn):
     """`readers` has one reader for each convention, such as each decimal mark."""
 
-    wanted: str
+    # For messages: what a cell must be, and what to do about one that has two readings.
+    expected: str
+    remedy: str
 
     def __init__(self, readers: dict[str, Reader], hint: ColumnHint | None) -> None:
         self._readers = readers
         self._hint = hint
-        # The first cell that only this convention can read.
+        # For each convention, the first cell that no other can read.
         self.evidence: dict[str, Cell] = {}
         self._ambiguous: Cell | None = None
         # None once an undeclared column has turned out to be text.
         self._read: Reader | None = next(iter(readers.values()))
 
-    def survey(self, lines: Sequence[int], cells: Sequence[str]) -> None:
-        if self._read is None or self._tells_nothing(cells):
+    def scan(self, lines: Sequence[int], cells: Sequence[str]) -> None:
+        if self._read is None or self._adds_no_evidence(cells):
             return
         seen = {""}
         for line, text in zip(lines, cells, strict=True):
@@ -94,9 +96,9 @@ class _TypedColumn(TextColumn):
                 self._read, self.evidence = None, {}
                 return
             elif not possible and self._hint and self._hint.strict:
-                raise BadCell(Cell(line, text), f"is not {self.wanted}")
+                raise BadCell(Cell(line, text), f"is not {self.expected}")
 
-    def settle(self, columns: Sequence[TextColumn]) -> None:
+    def decide(self, columns: Sequence[TextColumn]) -> None:
         if self._read is None:
             return
         if len(self.evidence) > 1:
@@ -104,17 +106,17 @@ class _TypedColumn(TextColumn):
                 first, second = self.evidence.values()
                 raise BadCell(
                     second,
-                    f"is not written the way {shown(first.text)} is, further up. {self._remedy()}",
+                    f"is not written the way {shown(first.text)} is, further up. {self.remedy}",
                 )
             self._read = None
             return
         typed = [other for other in columns if isinstance(other, _TypedColumn)]
         elsewhere = {key for other in typed for key in other.evidence if key in self._readers}
-        settled = set(self.evidence) or elsewhere
-        if len(settled) == 1 and (self.evidence or self._trusts(*settled)):
-            self._read = self._readers[settled.pop()]
+        candidates = set(self.evidence) or elsewhere
+        if len(candidates) == 1 and (self.evidence or self._follows_others(*candidates)):
+            self._read = self._readers[candidates.pop()]
         elif self._ambiguous:
-            self._unsettled(self._ambiguous, contested=bool(settled))
+            self._undecided(self._ambiguous, contested=bool(candidates))
 
     def convert(self, cells: Sequence[str]) -> Sequence[Any]:
         if self._read is None:
@@ -122,26 +124,23 @@ class _TypedColumn(TextColumn):
         values = {cell: self._read(cell) for cell in set(cells)}
         return [cell or None if (value := values[cell]) is None else value for cell in cells]
 
-    def _tells_nothing(self, cells: Sequence[str]) -> bool:
+    def _adds_no_evidence(self, cells: Sequence[str]) -> bool:
         return False
 
-    def _trusts(self, convention: str) -> bool:
-        """Whether another column's use of a convention settles this one's."""
+    def _follows_others(self, convention: str) -> bool:
+        """Whether another column's use of a convention decides this one's."""
         return True
 
     def _note_evidence(self, convention: str, cell: Cell) -> None:
         self.evidence.setdefault(convention, cell)
 
-    def _unsettled(self, cell: Cell, *, contested: bool) -> None:
+    def _undecided(self, cell: Cell, *, contested: bool) -> None:
         first, second = (read(cell.text) for read in self._readers.values())
-        raise BadCell(cell, f"could be {first} or {second}. {self._remedy()}")
-
-    def _remedy(self) -> str:
-        raise NotImplementedError
+        raise BadCell(cell, f"could be {first} or {second}. {self.remedy}")
 
 
 class BooleanColumn(_TypedColumn):
-    wanted = "true or false. Correct it, or declare the column as VARCHAR."
+    expected = "true or false. Correct it, or declare the column as VARCHAR."
 
     def __init__(self, hint: ColumnHint | None) -> None:
         super().__init__({"": partial(read_boolean, any_word=bool(hint))}, hint)
@@ -152,18 +151,16 @@ class BooleanColumn(_TypedColumn):
 
 
 class DateColumn(_TypedColumn):
-    wanted = "a date that can be read without a `format`. Set one for it under `load.columns`."
+    expected = "a date that can be read without a `format`. Set one for it under `load.columns`."
+    remedy = "Set the column's `format` under `load.columns`, such as DD/MM/YYYY."
 
     def __init__(self, hint: ColumnHint) -> None:
         read = partial(read_date, with_time=hint.kind == "timestamp")
         super().__init__({order: partial(read, order=order) for order in ("DMY", "MDY")}, hint)
 
-    def _remedy(self) -> str:
-        return "Set the column's `format` under `load.columns`, such as DD/MM/YYYY."
-
 
 class TimeColumn(_TypedColumn):
-    wanted = "a time that can be read without a `format`. Set one for it under `load.columns`."
+    expected = "a time that can be read without a `format`. Set one for it under `load.columns`."
 
     def __init__(self, hint: ColumnHint) -> None:
         super().__init__({"": read_time}, hint)
@@ -172,20 +169,22 @@ class TimeColumn(_TypedColumn):
 class NumberColumn(_TypedColumn):
     """`decimal_comma` says that the file is of a kind that often has decimal commas."""
 
-    wanted = "a number. Correct it, or check `read.decimal` and the column's type."
+    expected = "a number. Correct it, or check `read.decimal` and the column's type."
+    remedy = 'Set `read.decimal` to "." or ",".'
 
     def __init__(self, hint: ColumnHint | None, decimal: str | None, decimal_comma: bool) -> None:
         read = read_decorated_number if hint else read_number
         super().__init__({mark: partial(read, decimal=mark) for mark in decimal or ".,"}, hint)
         self._decimal_comma = decimal_comma or decimal == ","
-        self._only_groups = False
+        # True once a cell has had thousands separators and no decimal mark.
+        self._has_groups = False
 
-    def settle(self, columns: Sequence[TextColumn]) -> None:
+    def decide(self, columns: Sequence[TextColumn]) -> None:
         # An undeclared `1,2` may be a list, and `10.100.200.250` an address.
         is_list = "," in self.evidence and not self._decimal_comma
-        if not self._hint and (is_list or (self._only_groups and not self.evidence)):
+        if not self._hint and (is_list or (self._has_groups and not self.evidence)):
             self._read = None
-        super().settle(columns)
+        super().decide(columns)
 
     def convert(self, cells: Sequence[str]) -> Sequence[Any]:
         if self._read is None:
@@ -198,28 +197,26 @@ class NumberColumn(_TypedColumn):
         values = zip(cells, map(self._read, cells), strict=True)
         return [cell or None if value is None else value for cell, value in values]
 
-    def _tells_nothing(self, cells: Sequence[str]) -> bool:
+    def _adds_no_evidence(self, cells: Sequence[str]) -> bool:
         return _all_plain(cells) if "." in self.evidence else _all_whole(cells)
 
-    def _trusts(self, convention: str) -> bool:
+    def _follows_others(self, convention: str) -> bool:
         return convention == "." or self._decimal_comma
 
     def _note_evidence(self, convention: str, cell: Cell) -> None:
-        if self._hint or (convention in cell.text and not isinstance(cell.text, StoredNumber)):
+        is_stored = isinstance(cell.text, StoredNumber)
+        if self._hint or (convention in cell.text and not is_stored):
             super()._note_evidence(convention, cell)
-        elif not re.fullmatch(WHOLE, cell.text) and not isinstance(cell.text, StoredNumber):
-            self._only_groups |= len(self._readers) > 1
+        elif not is_stored and not re.fullmatch(WHOLE, cell.text):
+            self._has_groups |= len(self._readers) > 1
 
-    def _unsettled(self, cell: Cell, *, contested: bool) -> None:
-        usual = not (self._decimal_comma or contested)
-        if usual and "," not in cell.text:
+    def _undecided(self, cell: Cell, *, contested: bool) -> None:
+        # `1.234` keeps its usual reading unless the file gives a reason to doubt it.
+        if not (self._decimal_comma or contested or "," in cell.text):
             return
         if self._hint or self._decimal_comma:
-            super()._unsettled(cell, contested=contested)
+            super()._undecided(cell, contested=contested)
         self._read = None
-
-    def _remedy(self) -> str:
-        return 'Set `read.decimal` to "." or ",".'
 
 
 class InferredColumn(NumberColumn):
@@ -229,9 +226,9 @@ class InferredColumn(NumberColumn):
         super().__init__(None, decimal, decimal_comma)
         self._booleans = BooleanColumn(None)
 
-    def survey(self, lines: Sequence[int], cells: Sequence[str]) -> None:
-        super().survey(lines, cells)
-        self._booleans.survey(lines, cells)
+    def scan(self, lines: Sequence[int], cells: Sequence[str]) -> None:
+        super().scan(lines, cells)
+        self._booleans.scan(lines, cells)
 
     def convert(self, cells: Sequence[str]) -> Sequence[Any]:
         return super().convert(cells) if self._booleans.is_text else self._booleans.convert(cells)

@@ -11,7 +11,7 @@ from typing import Any
 from ..settings.files import ReadSettings
 from .options import ReadContext
 from .sources import BadFile, Source
-from .tables import SAMPLE_ROWS, Row, SheetCells, read_table
+from .tables import SAMPLE_ROWS, CellGrid, Row, read_table
 
 # The most that a VARCHAR column holds.
 MAX_CELL_CHARACTERS = 16 << 20
@@ -44,7 +44,7 @@ def read_csv(source: Source, context: ReadContext) -> Iterator[list[Any]]:
             except csv.Error as error:
                 raise BadFile(source.name, _explain(error), f"line {line}") from None
 
-    grid = SheetCells(source.name, "line", rows, decimal_comma=separator == ";")
+    grid = CellGrid(source.name, "line", rows, decimal_comma=separator == ";")
     return read_table(grid, context)
 
 
@@ -57,9 +57,9 @@ def _split(lines: Iterable[str], delimiter: str, settings: ReadSettings, *, stri
 
 
 def _find_delimiter(name: str, sample: list[str], settings: ReadSettings) -> str:
-    """The one that splits the most lines in a row; of those, the most into equally many cells.
+    """The one that splits the most consecutive lines. A tie goes to the most lines of one width.
 
-    Decimal commas can be in every row and in a title, but the header then breaks their run.
+    Consecutive, because a title and every data row may hold a comma while the header has none.
     """
     scores = dict.fromkeys(_DELIMITERS, (0, 0))
     header, lines = settings["header"], [line for line in sample if line.strip()]

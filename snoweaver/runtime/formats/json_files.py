@@ -35,7 +35,7 @@ def read_json_lines(source: Source, context: ReadContext) -> Iterator[list[Any]]
                 raise BadFile(source.name, f"{cause}. {remedy}", f"line {number}") from None
 
     with source.text(context.settings["encoding"]) as text:
-        # A file of no bytes is likelier a failed export than word that there are no records.
+        # No empty batch: an empty file is more likely a failed export than a list of no records.
         yield from filter(None, batched(records(text)))
 
 
@@ -52,8 +52,8 @@ def read_json(source: Source, context: ReadContext) -> Iterator[list[Any]]:
             count += 1
             yield record
 
-    # First, since the library's paths take memory by the square of the depth. The pass below
-    # reports other faults, with their place.
+    # Check the depth first, since ijson's paths take memory by the square of it. Other faults
+    # are left to the pass below, which knows their place.
     with suppress(ijson.JSONError, ArithmeticError), source.text(encoding) as text:
         kinds = map(itemgetter(0), ijson.basic_parse(_Utf8(text), multiple_values=True))
         if any(map(MAX_DEPTH.__lt__, accumulate(map(_DEPTH_STEPS.get, kinds, repeat(0))))):
@@ -76,6 +76,8 @@ def read_json(source: Source, context: ReadContext) -> Iterator[list[Any]]:
 
 
 class _Utf8:
+    """Text as UTF-8 bytes, which is all that ijson reads."""
+
     def __init__(self, text: IO[str]) -> None:
         self._text = text
 

@@ -24,9 +24,9 @@ class ReadContext:
     # By the name in the header. None leaves a column's type to its values.
     hint: Callable[[str], ColumnHint | None]
     log: Callable[[str], object]
-    # Whether the load has a use for a name in the header. None while there is no table to tell by.
+    # Whether a name in the header goes into a column. None if there is no table to compare with.
     is_column: Callable[[str], bool | None] = lambda name: None
-    # Under `mode: replace`, where content that is no table would cost the rows that are there.
+    # True under `mode: replace`, where an error page read as a header would empty the table.
     replaces: bool = False
     # Called with the name of a file that has neither a header nor a record.
     on_empty: Callable[[str], object] = lambda name: None

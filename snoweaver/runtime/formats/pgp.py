@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -60,28 +61,23 @@ def _keys(text: str, kind: type[Key], label: str, holder: str, option: str) -> l
     return keys
 
 
+@dataclass(frozen=True, repr=False)
 class Decryptor:
-    def __init__(
-        self,
-        keys: Sequence[SignedSecretKey],
-        passphrase: str | None,
-        signers: Sequence[SignedPublicKey],
-    ) -> None:
-        self._keys = keys
-        self._passphrase = passphrase
-        self._signers = signers
+    keys: Sequence[SignedSecretKey]
+    passphrase: str | None
+    signers: Sequence[SignedPublicKey]
 
     def decrypt(self, name: str, source: Path, target: Path) -> None:
-        """Nothing is written unless the whole message is sound, and signed if it must be."""
+        """Nothing is written unless the whole message is intact, and signed if it must be."""
         message = _read_message(name, source)
         limit = InflationLimit(name, source.stat().st_size)
         try:
             key = self._key_for(name, message)
             if message.encrypted_data_packet().kind == "gnupg-aead":
-                opened: Any = _open_packets(ocb_packets(message, key, self._passphrase), limit)
+                opened: Any = _open_packets(ocb_packets(message, key, self.passphrase), limit)
             else:
-                measure_encrypted(message, key, self._passphrase, limit)
-                opened = message.decrypt(self._passphrase, key)
+                measure_encrypted(message, key, self.passphrase, limit)
+                opened = message.decrypt(self.passphrase, key)
             del message
             content = opened.as_data_vec()
         except UNREADABLE as error:
@@ -92,14 +88,14 @@ class Decryptor:
                 packets = Dearmor(content).readall() if content[:1] == b"-" else content
                 signed = _open_packets(packets, limit)
                 content, opened = signed.as_data_vec(), signed
-        if self._signers:
+        if self.signers:
             self._verify(name, opened)
         target.write_bytes(content)
 
     def _key_for(self, name: str, message: Message) -> SignedSecretKey:
         recipients = message.public_key_encrypted_session_key_packets()
         wanted = {each.recipient_key_id or each.recipient_fingerprint for each in recipients}
-        for key in self._keys:
+        for key in self.keys:
             parts: list[Any] = [key, *(subkey.key for subkey in key.secret_subkeys)]
             for part in parts:
                 if not wanted & _identifiers(part):
@@ -112,7 +108,7 @@ class Decryptor:
                     )
                 return key
         if any(each.recipient_is_anonymous for each in recipients):
-            return self._keys[0]
+            return self.keys[0]
         ids = " and ".join(sorted(str(each).upper() for each in wanted))
         raise BadFile(
             name,
@@ -132,10 +128,9 @@ class Decryptor:
                 "has expired or been revoked. Ask its sender for their current key."
             )
         for index, signature in enumerate(signatures):
-            issuers = {*signature.issuer_key_id(), *signature.issuer_fingerprint()}
-            for signer in self._signers:
+            for signer in self.signers:
                 valid = _usable(signer, signer.public_subkeys, _signs, signature.created() or 0)
-                if not any(issuers & _identifiers(part) for part in valid):
+                if not any(_issuers(signature) & _identifiers(part) for part in valid):
                     continue
                 try:
                     decrypted.verify(signer, index)
@@ -238,6 +233,10 @@ def _encrypts(flags: Any) -> bool:
     return bool(flags.encrypt_communications or flags.encrypt_storage)
 
 
+def _issuers(signature: Any) -> set[str]:
+    return {*signature.issuer_key_id(), *signature.issuer_fingerprint()}
+
+
 def _identifiers(part: Any) -> set[str]:
     key = getattr(part, "key", part)
     return {key.key_id, key.fingerprint}
@@ -256,8 +255,8 @@ def _usable(key: Any, subkeys: Any, can: Callable[[Any], bool], moment: float) -
     """The key and the subkeys that were fit for a use at that time, the newest last."""
 
     def latest(signatures: Sequence[Any], created: int) -> Any:
-        """The owner's last word on a key. None if that revokes it, or lets it expire."""
-        own = [s for s in signatures if {*s.issuer_key_id(), *s.issuer_fingerprint()} & owner]
+        """The owner's newest signature on a key. None if the key is revoked or has expired."""
+        own = [s for s in signatures if _issuers(s) & owner]
         if not own or any(s.typ().endswith("key-revocation") for s in own):
             return None
         last = max(own, key=lambda signature: signature.created() or 0)

@@ -31,7 +31,7 @@ def measure_packets(packets: bytes, limit: InflationLimit, layers: int = MAX_NES
     for packet in PacketParser(packets):
         if isinstance(compressed := packet.value, CompressedData):
             if not layers:
-                limit.spend(limit.left + 1)
+                limit.spend(limit.left + 1)  # Nested too deeply, so fail as too large.
             chunks = []
             for chunk in _inflate(compressed.algorithm.id, compressed.compressed_data):
                 limit.spend(len(chunk))

@@ -36,7 +36,7 @@ _TAG_BYTES = 16
 
 
 def unchecked_packets(message: Any, key: Any, passphrase: str | None) -> bytes:
-    """Of a CFB message. Nothing proves them to be the sender's, so they are only for measuring."""
+    """A CFB message's packets with no integrity check, so use them only to measure their size."""
     session_key = _open_session_key(message, key, passphrase)
     data = message.encrypted_data_packet().data()
     plain, block = _decrypt(session_key[0], session_key[1:], None, data)
@@ -44,7 +44,7 @@ def unchecked_packets(message: Any, key: Any, passphrase: str | None) -> bytes:
 
 
 def ocb_packets(message: Any, key: Any, passphrase: str | None) -> bytes:
-    """Each chunk has a tag that proves it and its place, and a last tag proves the length."""
+    """A tag authenticates each chunk and its position, and a last one the total length."""
     packet = message.encrypted_data_packet()
     cipher, mode = packet.symmetric_algorithm_type.id, packet.aead_algorithm_type.id
     kind, size = _CIPHERS.get(cipher, (None, 0))
@@ -78,7 +78,7 @@ def _open_session_key(message: Any, key: Any, passphrase: str | None) -> bytes:
                     # The wrong RSA key gives random bytes and no error.
                     if sum(opened[1:end]) == int.from_bytes(opened[end : end + 2]):
                         return opened
-    # In rPGP's own words for it.
+    # rPGP's own message, which `pgp._explain` recognises.
     raise ValueError("missing key")
 
 

@@ -33,14 +33,16 @@ _CLOSING_LINE = re.compile(
     r"|totals?:.*|\W*end of (file|report|data)\W*",
     re.IGNORECASE,
 )
-# What people write in a column of numbers that has none to give.
+# What people write in place of a missing number.
 _NO_VALUE = re.compile(r"\W*|#?n[./]?a\.?|nan|\\N|nil|null|none|tb[acd]|unknown", re.IGNORECASE)
 _DATA = re.compile(rf"{ISO_DATE}|-?[0-9]+\.[0-9]+")
 _SKIP_LINES = "If other lines come before the header, set `read.skip_lines`."
 
 
 @dataclass(frozen=True, slots=True)
-class SheetCells:
+class CellGrid:
+    """The rows of a CSV file or a sheet. `rows` starts from the top each time it is called."""
+
     name: str
     # What a row is called in a message.
     unit: str
@@ -55,9 +57,9 @@ class SheetCells:
         return BadFile(self.name, cause, place)
 
 
-def read_table(grid: SheetCells, context: ReadContext) -> Iterator[list[Any]]:
+def read_table(grid: CellGrid, context: ReadContext) -> Iterator[list[Any]]:
     settings = context.settings
-    sample = [(line, _trimmed(cells)) for line, cells in islice(_filled(grid), SAMPLE_ROWS)]
+    sample = [(line, _trimmed(cells)) for line, cells in islice(_non_blank_rows(grid), SAMPLE_ROWS)]
     if not sample:
         return
     if settings["header"]:
@@ -69,8 +71,8 @@ def read_table(grid: SheetCells, context: ReadContext) -> Iterator[list[Any]]:
         if index:
             context.log(f"{grid.name}: the header is {grid.unit} {header[0]}.")
     names = _column_names(header[1], sample)
-    is_foreign = all(context.is_column(name) is False for name in names.values())
-    if is_foreign and context.replaces:
+    names_no_column = all(context.is_column(name) is False for name in names.values())
+    if names_no_column and context.replaces:
         raise grid.fault(
             header[0] or sample[0][0],
             f"{shown(', '.join(names.values()))} names no column of the table that it would "
@@ -78,8 +80,8 @@ def read_table(grid: SheetCells, context: ReadContext) -> Iterator[list[Any]]:
             "names under `load.columns`.",
         )
     columns = {
-        position: column_for(context.hint(name), settings["decimal"], grid.decimal_comma)
-        for position, name in names.items()
+        name: column_for(context.hint(name), settings["decimal"], grid.decimal_comma)
+        for name in names.values()
     }
 
     def batches() -> Iterator[tuple[Sequence[int], list[list[str]]]]:
@@ -93,26 +95,26 @@ def read_table(grid: SheetCells, context: ReadContext) -> Iterator[list[Any]]:
     try:
         for lines, cells in batches():
             has_rows = True
-            for name, column, own in zip(names.values(), columns.values(), cells, strict=True):  # noqa: B007
-                column.survey(lines, own)
-        for name, column in zip(names.values(), columns.values(), strict=True):  # noqa: B007
-            column.settle(list(columns.values()))
+            for name, own in zip(columns, cells, strict=True):
+                columns[name].scan(lines, own)
+        for name in columns:
+            columns[name].decide(list(columns.values()))
     except BadCell as error:
         raise grid.fault(error.line, str(error), name) from None
-    keys = list(names.values())
-    if not has_rows and not is_foreign:
-        # A header alone says that there are no records, which `mode: replace` must hear.
+    keys = list(columns)
+    if not has_rows and not names_no_column:
+        # A header alone means no records. `mode: replace` needs a batch to empty the table.
         yield []
     for _, cells in batches():
         values = [column.convert(own) for column, own in zip(columns.values(), cells, strict=True)]
         yield list(map(dict, map(zip, repeat(keys), zip(*values, strict=True))))
 
 
-def _filled(grid: SheetCells) -> Iterator[Row]:
+def _non_blank_rows(grid: CellGrid) -> Iterator[Row]:
     return (row for row in grid.rows() if "".join(row[1]).strip())
 
 
-def _stripped(cells: Sequence[str], grid: SheetCells) -> list[str]:
+def _stripped(cells: Sequence[str], grid: CellGrid) -> list[str]:
     if grid.is_sheet:
         # Stripping would turn a StoredNumber into ordinary text.
         return [cell.strip() if type(cell) is str else cell for cell in cells]
@@ -126,7 +128,7 @@ def _trimmed(cells: list[str]) -> list[str]:
     return cells
 
 
-def _find_header(grid: SheetCells, sample: list[Row], context: ReadContext) -> int:
+def _find_header(grid: CellGrid, sample: list[Row], context: ReadContext) -> int:
     index = _first_full_row(sample)
     if sample[index + 1 :] and _could_be_title(sample[index:], context):
         first, second = sample[index][0], sample[index + 1][0]
@@ -148,8 +150,8 @@ def _first_full_row(sample: list[Row]) -> int:
             break
     if index == 0 or _is_set_apart(sample, index - 1):
         return index
-    # With no blank line between, only a much shorter row passes for a title. Any other may be the
-    # header, above rows that have too many cells.
+    # With no blank line below it, a row is a title only if it is much shorter than the next.
+    # Otherwise it is the header, and the rows below it have too many cells.
     is_title = 2 * len(filled[index - 1]) <= len(own) and index < len(sample) - 1
     return index if is_title and not _is_data(sample[index][1]) else 0
 
@@ -169,33 +171,33 @@ def _could_be_title(sample: list[Row], context: ReadContext) -> bool:
         first[0].endswith(":") and not first[-1].endswith(":")
     ):
         return True
-    named = [second[at] for at in range(len(second)) if _holds_figures(below, at)]
+    named = [second[at] for at in range(len(second)) if _is_numeric_at(below, at)]
     if _is_set_apart(sample, 0):
         return bool(named)
-    # With no blank line, a code such as A1 is data, and one number below a word proves little.
-    has_proof = len(below) > 1 or _holds_figures(below, 0)
-    return has_proof and len(second) == len(first) and any(map(_is_wordy, named))
+    # Without a blank line, more proof is needed: A1 may be data, and one number may be chance.
+    has_proof = len(below) > 1 or _is_numeric_at(below, 0)
+    return has_proof and len(second) == len(first) and any(map(_could_be_name, named))
 
 
 def _are_words(cells: list[str]) -> bool:
-    return all(cells) and not any(map(_is_figure, cells))
+    return all(cells) and not any(map(_is_numeric, cells))
 
 
-def _is_wordy(cell: str) -> bool:
+def _could_be_name(cell: str) -> bool:
     return not _NO_VALUE.fullmatch(cell) and not any(map(str.isdigit, cell))
 
 
-def _is_figure(cell: str) -> bool:
+def _is_numeric(cell: str) -> bool:
     """A number, a date or a time."""
     return _is_number(cell) or bool(re.fullmatch(r"[0-9][-+0-9./: TZ]*", cell))
 
 
-def _holds_figures(rows: list[list[str]], position: int) -> bool:
+def _is_numeric_at(rows: list[list[str]], position: int) -> bool:
     column = [row[position] for row in rows if position < len(row) and row[position]]
-    return bool(column) and all(map(_is_figure, column))
+    return bool(column) and all(map(_is_numeric, column))
 
 
-def _check_header(grid: SheetCells, header: Row, below: list[Row]) -> None:
+def _check_header(grid: CellGrid, header: Row, below: list[Row]) -> None:
     line, cells = header
     if any("\0" in cell for cell in cells):
         raise grid.fault(line, "this is binary, or UTF-16. Check `read`, and its `encoding`.")
@@ -218,26 +220,28 @@ def _is_number(cell: str) -> bool:
 
 
 def _is_data(cells: list[str]) -> bool:
-    """Years can name columns, but not the first one."""
+    """Whole numbers may be names, as years are, except in the first column."""
     return _is_number(cells[0]) or any(map(_DATA.fullmatch, cells))
 
 
 def _are_units(cells: list[str], below: list[list[str]]) -> bool:
     """Whether a row starts empty, and has words only, each of them above numbers."""
     return not cells[0] and all(
-        not _is_figure(cell) and _holds_figures(below, i) for i, cell in enumerate(cells) if cell
+        not _is_numeric(cell) and _is_numeric_at(below, i) for i, cell in enumerate(cells) if cell
     )
 
 
 def _column_names(header: list[str], sample: list[Row]) -> dict[int, str]:
-    """By position. Names that would give one column are told apart, whatever their order."""
+    """By position. Names that would give the same column are made unique, whatever their order."""
     has_index = any(cells[0] for _, cells in sample[1:])
     given = [header[0] or "column_1" * has_index, *header[1:]]
     names = {position: name for position, name in enumerate(given) if name}
     uses = Counter(map(column_name, names.values()))
-    twins = sorted((name.lower(), at) for at, name in names.items() if uses[column_name(name)] > 1)
+    clashes = sorted(
+        (name.lower(), at) for at, name in names.items() if uses[column_name(name)] > 1
+    )
     taken = {name for name, number in uses.items() if number == 1}
-    for _, position in twins:
+    for _, position in clashes:
         spelled = _with_signs_in_words(names[position][: MAX_NAME_LENGTH // 2])
         choices = chain([spelled], (f"{spelled}_{number}" for number in count(2)))
         names[position] = next(each for each in choices if column_name(each) not in taken)
@@ -253,7 +257,7 @@ def _with_signs_in_words(name: str) -> str:
 
 
 def _data_rows(
-    grid: SheetCells, header: Row, names: dict[int, str], sample: list[Row], settings: ReadSettings
+    grid: CellGrid, header: Row, names: dict[int, str], sample: list[Row], settings: ReadSettings
 ) -> Iterator[Row]:
     header_line, header_cells = header
     width, first = len(header_cells), header_cells[0]
@@ -262,11 +266,11 @@ def _data_rows(
     unnamed = [position for position in range(width) if position not in names]
     footer = settings["skip_footer"]
     data = [row for row in sample if row[0] > header_line and row[1] != header_cells]
-    rows = _filled(grid)
+    rows = _non_blank_rows(grid)
     if footer is None:
-        rows = _of_one_table(grid, rows, header, data)
+        rows = _refuse_second_table(grid, rows, header, data)
     # In a single column of text, the header's word can be a value too.
-    may_be_value = width == 1 and not _holds_figures([cells for _, cells in data], 0)
+    may_be_value = width == 1 and not _is_numeric_at([cells for _, cells in data], 0)
     row = None
     for row in _without_footer(rows, footer or 0):
         line, cells = row
@@ -283,13 +287,13 @@ def _data_rows(
                     "`filter` as well.",
                 )
         if len(cells) != width or unnamed:
-            _fit(grid, row, width, unnamed)
+            _check_width(grid, row, width, unnamed)
         yield row
     if row and footer is None and row[0] > header_line and _is_footer(row, width, data):
         raise _not_data(grid, row[0], "a total or a closing line", 1)
 
 
-def _not_data(grid: SheetCells, line: int, what: str, rows: int) -> BadFile:
+def _not_data(grid: CellGrid, line: int, what: str, rows: int) -> BadFile:
     return grid.fault(
         line,
         f"this looks like {what}, not data. Set `read.skip_footer` to {rows} to leave it out, or "
@@ -301,8 +305,8 @@ def _above(line: int, data: list[Row]) -> list[list[str]]:
     return [cells for _, cells in takewhile(lambda row: row[0] < line, data)]
 
 
-def _of_one_table(
-    grid: SheetCells, rows: Iterator[Row], header: Row, data: list[Row]
+def _refuse_second_table(
+    grid: CellGrid, rows: Iterator[Row], header: Row, data: list[Row]
 ) -> Iterator[Row]:
     """Fails at a row that heads another table: after a blank line, or with the header's names."""
     header_line, header_cells = header
@@ -313,6 +317,7 @@ def _of_one_table(
     title: list[int] = []
     for row in rows:
         line, cells = row
+        # More than 1 after a blank line. Line breaks inside cells do not count.
         step = line - last_line
         if step > 1 and not grid.is_sheet:
             step -= "".join(last_cells).count("\n")
@@ -324,12 +329,12 @@ def _of_one_table(
                 is_header = len(names.intersection(own)) > max(1, len(own) / 2)
                 if is_apart and len(own) > 1 and _are_words(own) and not is_header:
                     above = _above(line, data)
-                    named = (cell for at, cell in enumerate(own) if _holds_figures(above, at))
-                    is_header = any(map(_is_wordy, named))
+                    named = (cell for at, cell in enumerate(own) if _is_numeric_at(above, at))
+                    is_header = any(map(_could_be_name, named))
             if is_header:
                 left = len(title) + 1 + sum(1 for _ in rows)
                 raise _not_data(grid, [*title, line][0], "the start of a second table", left)
-            is_title = is_apart and len(own) == 1 < len(header_cells) and not _is_figure(own[0])
+            is_title = is_apart and len(own) == 1 < len(header_cells) and not _is_numeric(own[0])
             title = [*title, line] if is_title and len(title) < _TITLE_ROWS else []
         last_line, last_cells, last_step = line, cells, step
         yield row
@@ -342,7 +347,7 @@ def _without_footer(rows: Iterator[Row], footer: int) -> Iterator[Row]:
     return (held.append(row) or held.popleft() for row in rows)  # type: ignore[func-returns-value]
 
 
-def _fit(grid: SheetCells, row: Row, width: int, unnamed: list[int]) -> None:
+def _check_width(grid: CellGrid, row: Row, width: int, unnamed: list[int]) -> None:
     line, cells = row
     if len(cells) < width and grid.is_sheet:
         cells += [""] * (width - len(cells))
@@ -370,5 +375,5 @@ def _is_footer(row: Row, width: int, data: list[Row]) -> bool:
     if others:
         return bool(_TOTAL.fullmatch(label)) and all(map(_is_number, others))
     # A phrase alone in its row, below numbers or dates.
-    is_phrase = width > 1 and " " in label and bool(cells[0].strip()) and not _is_figure(label)
-    return is_phrase and _holds_figures(_above(line, data), 0)
+    is_phrase = width > 1 and " " in label and bool(cells[0].strip()) and not _is_numeric(label)
+    return is_phrase and _is_numeric_at(_above(line, data), 0)

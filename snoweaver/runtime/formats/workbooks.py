@@ -15,7 +15,7 @@ from .archives import is_zip
 from .options import ReadContext
 from .sources import BadFile, Source, shown
 from .spellings import StoredNumber
-from .tables import SAMPLE_ROWS, Row, SheetCells, read_table
+from .tables import SAMPLE_ROWS, CellGrid, Row, read_table
 
 # Programs other than Excel write a formula with no result, which would read as an empty cell.
 _UNCALCULATED = re.compile(
@@ -42,7 +42,7 @@ def read_workbook(source: Source, context: ReadContext) -> Iterator[list[Any]]:
                     raise BadFile(name, cause, f"cell {letters}{number}")
             yield number, list(map(_text, values))
 
-    return read_table(SheetCells(name, "row", rows, is_sheet=True), context)
+    return read_table(CellGrid(name, "row", rows, is_sheet=True), context)
 
 
 def _open_sheet(source: Source, wanted: str | None) -> calamine.CalamineSheet:

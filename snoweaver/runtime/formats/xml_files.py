@@ -23,7 +23,7 @@ _ENTITY = re.compile(r"&(?!(?:amp|lt|gt|quot|apos);)([^#&;\s]+);")
 def parse_xml(source: Source, encoding: str | None) -> dict[str, Any]:
     """A whole document, under its root's name."""
     plain = next(unpacked(source, None, InflationLimit(source.name, source.size())), source)
-    parser = _Parser(source.name, depth=1)
+    parser = _XmlParser(source.name, depth=1)
     [root] = [value for batch in parser.parse(plain, encoding) for value in batch]
     return {next(iter(parser.record_names)): root}
 
@@ -31,7 +31,7 @@ def parse_xml(source: Source, encoding: str | None) -> dict[str, Any]:
 def read_xml(source: Source, context: ReadContext) -> Iterator[list[Any]]:
     """The records are the elements named `element`, or else the root's children."""
     element = context.settings["element"]
-    parser = _Parser(source.name, element=element, depth=None if element else 2)
+    parser = _XmlParser(source.name, element=element, depth=None if element else 2)
     for batch in parser.parse(source, context.settings["encoding"]):
         if not element and (len(parser.record_names) > 1 or any(map(_is_wrapper, batch))):
             raise BadFile(
@@ -59,7 +59,7 @@ def _is_wrapper(value: Any) -> bool:
     return len(children) == 1 and isinstance(children[0], dict | list)
 
 
-class _Parser:
+class _XmlParser:
     """Builds only the records, so that memory does not grow with the file."""
 
     def __init__(self, name: str, *, element: str | None = None, depth: int | None) -> None:
@@ -128,7 +128,7 @@ class _Parser:
         return ", ".join(f"<{name}>" for name, _ in self.names.most_common(5))
 
     def shows_no_records(self) -> bool:
-        """Whether a document in which no record was found has the look of an empty list."""
+        """Whether a document with no records is an empty list, and `element` not just misspelt."""
         if self._parent:
             alike = get_close_matches(self._element.lower(), self._siblings, cutoff=0.8)
             return self._parent in self.names and not alike
