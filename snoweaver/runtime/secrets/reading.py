@@ -1,4 +1,4 @@
-"""Reads the secrets that a routine is bound to, and has them masked."""
+"""Reads the secrets that a routine is bound to, and gives them to the masker."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -45,7 +45,10 @@ def holds_declared(texts: Iterable[str], secrets: Iterable[SecretValue]) -> bool
     masker, given = Masker(), set(texts)
     for value in secrets:
         whole = value if isinstance(value, str) else value["password"]
-        for secret in (whole, *(part for part, is_one in json_parts(whole) if is_one)):
+        for secret in (
+            whole,
+            *(part for part, is_credential in json_parts(whole) if is_credential),
+        ):
             if secret and secret in given:
                 return True
             if len(secret) >= MIN_PART_LENGTH:

@@ -1,4 +1,4 @@
-"""Tells a new token for the same account from another account's token, which looks just the same.
+"""Checks that a new credential is for the account that the saved state belongs to.
 
 Saved state keeps the fingerprints of a few recent records. A call with another credential may use
 that state only once the API has shown it one of them.
@@ -28,9 +28,9 @@ def unknown_account(variables: list[str]) -> JobError:
     )
 
 
-class Account:
+class AccountCheck:
     def __init__(self, credential: str | None, saved: Mapping[str, Any]) -> None:
-        """`credential` is a digest, or None if the job has none or says what it stands for."""
+        """`credential` is a digest. It is None if the job has none, or sets `incremental.per`."""
         self._credential = credential
         own = saved.get("account", {})
         self.has_new_credential = bool(credential and own and own["credential"] != credential)
@@ -42,9 +42,9 @@ class Account:
     def note(self, output: Output) -> None:
         names = output.names or {}
         for record in output.values[: self._room]:
-            mark = _mark(record)
-            self._records.pop(mark, None)
-            self._records[mark], self._until = names.get("_since"), names.get("_until")
+            digest = _by_content(record)
+            self._records.pop(digest, None)
+            self._records[digest], self._until = names.get("_since"), names.get("_until")
             self._room -= 1
 
     def is_same(self, source: ListSource, runner: RequestRunner) -> bool:
@@ -53,7 +53,9 @@ class Account:
         source.run.progress("the credential is new, looking for a record that is saved")
         names = {"_since": next(iter(self._records.values())), "_until": self._until}
         with closing(source.pages(runner.for_unit(names), None, repairs=False)) as pages:
-            return any(_mark(record) in self._records for page in pages for record in page.values)
+            return any(
+                _by_content(record) in self._records for page in pages for record in page.values
+            )
 
     def to_json(self) -> dict[str, Any]:
         if not self._credential:
@@ -63,6 +65,6 @@ class Account:
         return {"account": own}
 
 
-def _mark(record: Any) -> str:
-    # By content, since two accounts can both have record 1 at version 1.
+def _by_content(record: Any) -> str:
+    # Not by key, since two accounts can both have record 1 at version 1.
     return fingerprint("", [record]).hex()

@@ -15,7 +15,7 @@ from .endpoint import Endpoint
 from .files import RunFiles
 from .full_run import FullRun
 from .incremental.run import IncrementalRun
-from .incremental.state import Incremental
+from .incremental.state import IncrementalSpec
 from .lists import ListSource
 from .paging import PAGINATORS
 from .records import RecordReader
@@ -35,7 +35,7 @@ class WebAction:
         self._records = RecordReader(definition, templates)
         self.many = self._records.many
         self._paginator = PAGINATORS[paginate["type"]](job, templates, macros) if paginate else None
-        self._incremental = Incremental(job, templates, macros) if incremental else None
+        self._incremental = IncrementalSpec(job, templates, macros) if incremental else None
 
     def pages(self, run: Run, login: Login | None = None) -> Iterator[Output]:
         reading = self.reading(run)
@@ -47,23 +47,21 @@ class WebAction:
             if self._paginator or self._incremental or run.sink:
                 yield from reading.outputs(source, runner)
             else:
-                # A row's one request has no position to keep, and is sent for thousands of rows.
+                # The fast path for one request a row: there is no position to save.
                 for page in source.pages(runner, None, repairs=False):
                     run.check_cancelled()
                     yield source.output(page)
 
     def signed_in(self, run: Run) -> Callable[[Run], Iterator[Output]]:
-        # The other types keep their tokens for all units, and fetch them for the one that asks.
+        # Render a login once for all rows. The other auth types cache their tokens themselves.
         if not self.connection.auth.is_rendered:
             return self.pages
         return partial(self.pages, login=self.connection.log_in(run, run.names | run.prehook))
 
     def source(self, run: Run, files: RunFiles) -> ListSource:
-        # The rows of `for_each` take all of the requests in flight.
-        streams, concurrency = (
-            self._endpoint.streams,
-            1 if run.is_unit else self._job["concurrency"],
-        )
+        # `for_each` runs its rows side by side, so each row sends one request at a time.
+        concurrency = 1 if run.is_unit else self._job["concurrency"]
+        streams = self._endpoint.streams
         return ListSource(run, files, self._records, self._paginator, streams, concurrency)
 
     def preview(self, run: Run) -> dict[str, Any]:

@@ -6,8 +6,8 @@ from ..ports import Ports
 from ..run import Run
 from ..secrets.masking import Masker
 from ..templates import Names, Templates
-from .auth import compile_auth
-from .auth.base import AuthContext, Login
+from .auth import SCHEMES
+from .auth.base import AuthContext, Login, Scheme
 from .http.client import Client
 from .http.rate_limiter import RateLimiter
 from .http.retry import RetryPolicy
@@ -22,7 +22,7 @@ class Connection:
     ) -> None:
         job = definition["job"]
         assert job["type"] == "web"
-        self.transport = transport = ports.http(
+        transport = ports.http(
             Transport(job["concurrency"], job["max_response_mb"], definition["ca_bundle"])
         )
         retry = job["retry"]
@@ -36,7 +36,8 @@ class Connection:
         token_retry = RetryPolicy(retry | {"unsafe": True})
         token_client = Client(definition, transport, token_retry, RateLimiter(None))
         context = AuthContext(definition, templates, token_client, masker)
-        self.auth = compile_auth(job["auth"], context)
+        auth = job["auth"]
+        self.auth = SCHEMES[auth["type"]](auth, context) if auth else Scheme({}, context)
 
     def log_in(self, run: Run, names: Names) -> Login:
         with step("auth"):

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from ..errors import step
@@ -33,7 +34,7 @@ class RunFiles(ExitStack):
             self._copies |= self.enter_context(self.stage.fetch([path]))
         return self.stage.outgoing_name(path), self._copies[path]
 
-    def landing_place(self, filepath: str) -> Path:
+    def download_path(self, filepath: str) -> Path:
         """Where a download waits until it is known to be whole."""
         self.stage.check_keys()
         if not self._unzips:
@@ -68,9 +69,8 @@ def holds_file(reply: Reply) -> bool:
     return reply.successful and reply.status not in (202, 204)
 
 
-class PreviewFiles:
-    def __init__(self, run: Run) -> None:
-        self._run = run
+class PreviewFiles(NamedTuple):
+    run: Run
 
     def fetch(self, path: str) -> tuple[str, bytes]:
-        return JobFiles(self._run).outgoing_name(path), f"(the content of @DATA/{path})".encode()
+        return JobFiles(self.run).outgoing_name(path), f"(the content of @DATA/{path})".encode()

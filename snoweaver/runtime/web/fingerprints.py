@@ -14,7 +14,7 @@ from ..values import MAX_VALUE_BYTES, to_text, to_variant
 
 _BYTES = 12
 _GROUP_BYTES = 256 * _BYTES
-# Kept although `_since` has passed them, to tell a late record from one that was saved.
+# So many are remembered even below `_since`, to tell a late record from one already saved.
 RECENT_RECORDS = 10_000
 
 
@@ -48,57 +48,57 @@ class FingerprintSet:
         self._buckets: defaultdict[int, bytearray] = defaultdict(bytearray)
         self.update(_split(b64decode(saved)))
 
-    def __contains__(self, mark: bytes) -> bool:
-        return mark in self._buckets.get(int.from_bytes(mark[-2:]) >> 3, b"")
+    def __contains__(self, digest: bytes) -> bool:
+        return digest in self._buckets.get(int.from_bytes(digest[-2:]) >> 3, b"")
 
     def __iter__(self) -> Iterator[bytes]:
         return _split(b"".join(self._buckets.values()))
 
-    def add(self, mark: bytes) -> None:
-        bucket = self._buckets[int.from_bytes(mark[-2:]) >> 3]
-        if mark not in bucket:
-            bucket.extend(mark)
+    def add(self, digest: bytes) -> None:
+        bucket = self._buckets[int.from_bytes(digest[-2:]) >> 3]
+        if digest not in bucket:
+            bucket.extend(digest)
 
-    def update(self, marks: Iterable[bytes]) -> None:
-        for mark in marks:
-            self.add(mark)
+    def update(self, digests: Iterable[bytes]) -> None:
+        for digest in digests:
+            self.add(digest)
 
     def to_json(self) -> str:
         return b64encode(b"".join(self._buckets.values())).decode()
 
 
 class Occurrences:
-    """Gives each of several equal records in a pass a fingerprint of its own."""
+    """Numbers the equal records of a pass, so that each copy has a fingerprint of its own."""
 
     def __init__(self, saved: str = "") -> None:
-        self.met = FingerprintSet(saved)
-        # How many copies of each record are already counted, so that a page need not start at 0.
+        self.seen = FingerprintSet(saved)
+        # Where the last search for each record's count ended, so that the next starts there.
         self._at_least: dict[bytes, int] = {}
 
-    def number(self, marks: list[bytes]) -> list[bytes]:
-        """A page's fingerprints, carrying on from those in `met`. The caller adds them to it."""
+    def number(self, digests: list[bytes]) -> list[bytes]:
+        """A page's fingerprints, numbered on from those in `seen`. The caller adds them to it."""
         counts: dict[bytes, int] = {}
         numbered = []
-        for mark in marks:
-            count = counts.get(mark) or self._count(mark)
-            counts[mark] = count + 1
-            numbered.append(_twin(mark, count))
+        for digest in digests:
+            count = counts.get(digest) or self._count(digest)
+            counts[digest] = count + 1
+            numbered.append(_nth_copy(digest, count))
         return numbered
 
-    def _count(self, mark: bytes) -> int:
-        count = self._at_least.get(mark, 0)
-        while _twin(mark, count) in self.met:
+    def _count(self, digest: bytes) -> int:
+        count = self._at_least.get(digest, 0)
+        while _nth_copy(digest, count) in self.seen:
             count += 1
         if count > 1:
-            self._at_least[mark] = count
+            self._at_least[digest] = count
         return count
 
 
-def _twin(mark: bytes, number: int) -> bytes:
-    return fingerprint(mark.hex(), number) if number else mark
+def _nth_copy(digest: bytes, number: int) -> bytes:
+    return fingerprint(digest.hex(), number) if number else digest
 
 
-class Seen:
+class SeenRecords:
     """Saved records' fingerprints, in groups under the greatest cursor value of each."""
 
     def __init__(self, saved: dict[str, str], read: Callable[[Any], CursorValue]) -> None:

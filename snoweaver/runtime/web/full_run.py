@@ -3,38 +3,31 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from ..definition import only_merges
 from ..errors import JobError
 from ..run import Output, Run
 from ..templates import Names
 from ..units import run_units
 from ..values import to_text
-from .accounts import Account, unknown_account
+from .accounts import AccountCheck, unknown_account
 from .lists import AppendUnit, ListSource, ListUnit, PageStep
 from .runner import RequestRunner
 from .state_keys import StateKey
 from .whole_list import WholeListUnit
 
 
-def list_unit(source: ListSource, runner: RequestRunner, saved: Mapping[str, Any]) -> ListUnit:
+def _list_unit(source: ListSource, runner: RequestRunner, saved: Mapping[str, Any]) -> ListUnit:
     """The unit that suits where the job's rows go, and how often they are committed."""
     run = source.run
     load: Mapping[str, Any] = run.definition["job"]["load"] or {}
-    # A job test's replies are a script, which holds one pass.
-    is_rehearsal = run.ports.scripted or run.definition["test_call"]
-    if load.get("mode") == "replace" and not (is_rehearsal or run.is_unit):
+    if load.get("mode") == "replace" and not (source.is_test or run.is_unit):
         return WholeListUnit(source, runner, saved)
-    appends = run.checkpoint.seconds and not only_merges(run)
+    appends = run.checkpoint.seconds and not only_merges(run.definition["job"])
     return (AppendUnit if appends else ListUnit)(source, runner, saved)
 
 
-def only_merges(run: Run) -> bool:
-    """Whether a record can be given twice without harm."""
-    job: Mapping[str, Any] = run.definition["job"]
-    return not job["save_results"] and (job.get("load") or {}).get("mode") == "merge"
-
-
 class FullRun:
-    """Its state is `{"cursor": the token, "unfinished": a unit's position}`, or less."""
+    """Its state may hold `cursor`, the sync token, and `unfinished`, a position in the list."""
 
     def __init__(self, run: Run, token: Callable[[Names], Any] | None, initial: Any) -> None:
         self._run, self._token = run, token
@@ -44,7 +37,7 @@ class FullRun:
         self._key = StateKey(run) if token or run.checkpoint.seconds else None
         self._saved = self._key.load() if self._key else {}
         self._cursor = self._saved.get("cursor")
-        self._account = Account(self._key.credential if self._key else None, self._saved)
+        self._account = AccountCheck(self._key.credential if self._key else None, self._saved)
         self.names = {"_since": initial if self._cursor is None else self._cursor}
 
     def outputs(self, source: ListSource, runner: RequestRunner) -> Iterator[Output]:
@@ -55,14 +48,15 @@ class FullRun:
                     raise unknown_account(self._key.credential_names)
                 run.report("this may be another account, so all of its pages are read", "log")
                 self._key.stop_sharing()
-                unfinished, self._saved, self._account = {}, {}, Account(None, {})
+                unfinished, self._saved, self._account = {}, {}, AccountCheck(None, {})
             run.checkpoint.savers.append(self._save)
             if unfinished and unfinished["request"] != self._key.request():
                 run.report("the request has changed, so the pages are read again", "log")
                 unfinished = unfinished | {"position": None, "pages": 0}
             elif unfinished.get("position"):
                 run.report(f"resuming after page {unfinished['pages']:,}", "log")
-        self._unit = list_unit(source, runner, unfinished)
+        self._unit = _list_unit(source, runner, unfinished)
+        # This object is the unit of work. It wraps the list's own, to read the token at the end.
         self.read, self.can_pause = self._unit.read, self._unit.can_pause
         self.done, self._has_begun = False, bool(unfinished)
         yield from run_units(run, [self], 1)

@@ -1,5 +1,6 @@
 """One list of an API as a unit of work: read page by page, from where an earlier run left off."""
 
+import logging
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -38,6 +39,8 @@ class ListSource:
     note: str = ""
 
     def __post_init__(self) -> None:
+        # Tests read one pass: a job test has replies for no more, and a test call saves nothing.
+        self.is_test = self.run.ports.scripted or self.run.definition["test_call"]
         self._pages = self._records = 0
         self._started = self.run.clock.monotonic()
 
@@ -69,6 +72,9 @@ class ListSource:
         kept = self.records.kept(page.values, page.names)
         return output_of(page, list(compress(page.values, kept)))
 
+    def warn(self, message: str) -> None:
+        self.run.report(message, "warning", logging.WARNING)
+
     def count(self, page: ResponsePage) -> None:
         self._pages += 1
         self._records += len(page.records or ())
@@ -89,15 +95,15 @@ class PageStep(NamedTuple):
 
 
 class ListUnit:
-    """Gives every record that it reads. That suits a merge, and a run that is all or nothing."""
+    """Outputs every record that it reads. That suits a merge, and a run that commits only once."""
 
-    # Whether to mend the page breaks of a list that shifts.
+    # Whether numbered paging uses `ShiftRepair`.
     repairs = True
 
     def __init__(self, source: ListSource, runner: RequestRunner, saved: Mapping[str, Any]) -> None:
         """`saved` is what `saved()` gave in an earlier run, or empty."""
         self.done = False
-        # Of this pass.
+        # The pages of this pass so far.
         self.pages: int = saved.get("pages", 0)
         self._source, self._runner = source, runner
         self._position: Position | None = saved.get("position")
@@ -133,7 +139,7 @@ class ListUnit:
         return not self.pages or (self.pages > self._earlier_pages and bool(self._saved_position()))
 
     def saved(self) -> dict[str, Any]:
-        """JSON that holds no secret."""
+        """The position, as JSON that holds no secret."""
         return {
             "position": self._saved_position(),
             "pages": self.pages,
@@ -161,7 +167,7 @@ class ListUnit:
         try:
             return next(pages)
         except JobError as error:
-            if _may_pass(error):
+            if _is_temporary(error):
                 self._failed_resumes += 1
                 if self._failed_resumes < MAX_FAILED_RESUMES:
                     raise
@@ -172,7 +178,7 @@ class ListUnit:
 
 
 class AppendUnit(ListUnit):
-    """Remembers what it gave until the list is done, so that reading it again doubles nothing."""
+    """Remembers its records until the list is done, so that starting over appends none twice."""
 
     def __init__(self, source: ListSource, runner: RequestRunner, saved: Mapping[str, Any]) -> None:
         super().__init__(source, runner, saved)
@@ -180,15 +186,15 @@ class AppendUnit(ListUnit):
         self._earlier_passes = FingerprintSet(saved.get("earlier_passes", ""))
 
     def saved(self) -> dict[str, Any]:
-        marks = {
-            "this_pass": self._this_pass.met.to_json(),
+        digests = {
+            "this_pass": self._this_pass.seen.to_json(),
             "earlier_passes": self._earlier_passes.to_json(),
         }
-        refuse_too_many(marks.values(), "Give `load` a `key`, or set `checkpoint: false`.")
-        return super().saved() | marks
+        refuse_too_many(digests.values(), "Give `load` a `key`, or set `checkpoint: false`.")
+        return super().saved() | digests
 
     def _begin_pass(self, first: ResponsePage) -> None:
-        self._earlier_passes.update(self._this_pass.met)
+        self._earlier_passes.update(self._this_pass.seen)
         self._this_pass = Occurrences()
 
     def _take(self, page: ResponsePage) -> Iterator[Output]:
@@ -198,14 +204,14 @@ class AppendUnit(ListUnit):
         # record with a known key would be lost.
         has_token = self._source.run.definition["job"].get("incremental")
         identities = values if has_token else reader.identities(values, page.names)
-        marks = self._this_pass.number([fingerprint("", each) for each in identities])
-        is_new = [mark not in self._earlier_passes for mark in marks]
+        digests = self._this_pass.number([fingerprint("", each) for each in identities])
+        is_new = [digest not in self._earlier_passes for digest in digests]
         yield output_of(page, list(compress(values, is_new)))
-        self._this_pass.met.update(marks)
+        self._this_pass.seen.update(digests)
 
 
-def _may_pass(error: JobError) -> bool:
-    """Whether a failure says nothing about the position that was asked for."""
+def _is_temporary(error: JobError) -> bool:
+    """Whether a failure may be temporary, and so does not show that the position has expired."""
     if isinstance(error, StatusError):
         return error.status >= 500 or error.status in (401, 408, 429)
     return error.step == "request"

@@ -77,11 +77,9 @@ def _escaping_for(content_type: str) -> OutputContext:
     media_type = content_type.partition(";")[0].strip().lower()
     if media_type.endswith(("/xml", "+xml")):
         return OutputContext.XML
-    return (
-        OutputContext.JSON
-        if media_type.endswith(("json", "jsonl", "jsonlines"))
-        else OutputContext.REQUEST
-    )
+    if media_type.endswith(("json", "jsonl", "jsonlines")):
+        return OutputContext.JSON
+    return OutputContext.REQUEST
 
 
 def _form(job: WebSettings, templates: Templates) -> RenderBody:
@@ -126,7 +124,7 @@ def _multipart(job: WebSettings, templates: Templates) -> RenderBody:
     return body
 
 
-# Gives the rest of each part's head, and its content.
+# Gives each part's headers, from `name=` on, and its content.
 _Part = Callable[[Names, Uploads], list[tuple[str, bytes | Path]]]
 
 

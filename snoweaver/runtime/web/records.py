@@ -10,7 +10,7 @@ from ..load.spec import LoadSpec
 from ..run import Run
 from ..templates import Names, Templates
 from .paging.base import ResponsePage, is_blank
-from .runner import PageResponse
+from .runner import ParsedReply
 
 
 class RecordReader:
@@ -35,14 +35,14 @@ class RecordReader:
         self._replaces_table = bool(job["load"] and job["load"]["mode"] == "replace")
         self._first_page = str(job["paginate"] and job["paginate"]["start"])
 
-    def read(self, run: Run, response: PageResponse) -> ResponsePage:
+    def read(self, run: Run, response: ParsedReply) -> ResponsePage:
         page = self._page(run, response)
         # After the first page, an empty body is how many lists end.
         if self._replaces_table and str(page.names["_page"]) == self._first_page:
             _refuse_missing_body(page)
         return page
 
-    def _page(self, run: Run, response: PageResponse) -> ResponsePage:
+    def _page(self, run: Run, response: ParsedReply) -> ResponsePage:
         reply, names = response.reply, response.names
         sent = value = names["_response"]
         if self._posthook:
@@ -82,7 +82,7 @@ class RecordReader:
         return self.values_of(self._key, records, names)
 
     def identities(self, records: list[Any], names: Names) -> list[Any]:
-        """What tells records apart: a field such as a signed URL can differ on each reply."""
+        """Each record's key, or else all of it. Keys are safer: a signed URL varies by reply."""
         if not self._key:
             return records
         pairs = zip(self.keys(records, names), records, strict=True)
@@ -91,7 +91,7 @@ class RecordReader:
     def values_of(
         self, template: Callable[[Names], Any], records: list[Any], names: Names
     ) -> list[Any]:
-        """Empty text counts as null. So does a field that a record lacks if `filter` drops it."""
+        """The template's value for each record: None if empty, or if it fails on a filtered one."""
         values = []
         for scope in _with_each(records, names):
             try:

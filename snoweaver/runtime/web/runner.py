@@ -3,6 +3,7 @@
 import threading
 from copy import copy
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 from urllib.parse import unquote_plus
 
@@ -15,15 +16,15 @@ from .endpoint import Endpoint
 from .files import PreviewFiles, RunFiles, holds_file
 from .http import replies
 from .http.client import PreparedRequest
-from .http.exposure import mask_signatures
+from .http.exposure import mask_cookies, mask_signatures
 from .http.messages import Reply, Request, find_header
 from .http.retry import retry_after
 from .http.urls import Url
 
 
 @dataclass(slots=True)
-class PageResponse:
-    """An accepted reply, and the names that templates read it by."""
+class ParsedReply:
+    """An accepted reply, and the names that templates see for it, such as `_response`."""
 
     reply: Reply
     names: dict[str, Any]
@@ -38,7 +39,7 @@ class PageRequest:
 
 
 class RequestRunner:
-    """Make it on the handler's thread. Outside the pool of units, other threads may only `send`."""
+    """Create it on the handler's thread. A prefetching thread may call only `send`."""
 
     def __init__(
         self,
@@ -74,7 +75,7 @@ class RequestRunner:
             shown["filepath"] = self._files.stage.destination(self.filepath)
         return shown
 
-    def fetch(self, page: Any = None, link: Url | None = None) -> PageResponse:
+    def fetch(self, page: Any = None, link: Url | None = None) -> ParsedReply:
         request = self.prepare(page, link)
         return self.receive(request, self.send(request))
 
@@ -89,7 +90,7 @@ class RequestRunner:
                 request = self._client.links.next_page(request, link, run.masker)
         if self.filepath is not None:
             with step("filepath"):
-                request = replace(request, download=self._files.landing_place(self.filepath))
+                request = replace(request, download=self._files.download_path(self.filepath))
         elif endpoint.streams:
             request = replace(request, download=self._files.scratch_file())
         prepared = PreparedRequest(run, request, endpoint.accepts, home, self._login, abandoned)
@@ -105,7 +106,7 @@ class RequestRunner:
         with step("request"):
             return self._client.fetch(request.prepared)
 
-    def receive(self, request: PageRequest, reply: Reply) -> PageResponse:
+    def receive(self, request: PageRequest, reply: Reply) -> ParsedReply:
         """The reply, checked and parsed. A polling job asks again until it is the final one."""
         response = self._check(reply, request.page)
         poll = self._endpoint.job["poll"]
@@ -140,11 +141,11 @@ class RequestRunner:
         url = login.complete(request.url)
         return request if url is request.url else replace(request, url=url)
 
-    def _check(self, reply: Reply, page: Any) -> PageResponse:
+    def _check(self, reply: Reply, page: Any) -> ParsedReply:
         names = self._read(reply, page)
         if self._endpoint.fail_when and self._endpoint.fail_when(names):
             raise JobError(replies.summary(reply, self.run.masker), "fail_when")
-        return PageResponse(reply, names)
+        return ParsedReply(reply, names)
 
     def _read(self, reply: Reply, page: Any) -> dict[str, Any]:
         job = self._endpoint.job
@@ -169,6 +170,8 @@ class RequestRunner:
         return self.names | {
             "_page": page,
             "_status_code": reply.status,
-            "_headers": replies.Headers(reply, self.run.masker),
+            "_headers": replies.Headers(
+                reply.headers, partial(mask_cookies, reply, self.run.masker)
+            ),
             "_response": body,
         }

@@ -1,4 +1,4 @@
-"""What a run's state is saved under, and which request it is for. Neither holds a credential."""
+"""The key of a run's row in STATE, and a digest of its request. Neither holds a credential."""
 
 import json
 from collections.abc import Mapping
@@ -27,7 +27,7 @@ class StateKey:
         self._digested = self._plain | digests
         self._digest = fingerprint("", digests).hex() if digests else None
         self.credential_names = sorted(self._credentials)
-        # Set if calls with other credentials come to the same key, and nothing says that they may.
+        # Without `per`, all credentials share one key, and `AccountCheck` must vet a new one.
         self.credential = self._digest if self._per is None else None
         chosen = self._plain if self._per is None else self._chosen(self._digested)
         kind = "cursor" if job["incremental"] else "position"
@@ -41,11 +41,11 @@ class StateKey:
         saved = state.load(self.text)
         may_move = self._job["incremental"] and self._credentials and self._run.session
         if may_move and (saved is None or self.credential):
-            saved = self._take_over(state.load_all("cursor")) or saved
+            saved = self._migrate(state.load_all("cursor")) or saved
         return dict(saved or {})
 
     def stop_sharing(self) -> None:
-        """Go by a key that only this credential has."""
+        """Switch to a key that only this credential has."""
         self.text, self.credential = self._own_key, None
 
     def request(self) -> str:
@@ -64,10 +64,10 @@ class StateKey:
     def _chosen(self, arguments: dict[str, Any]) -> dict[str, Any]:
         return {k: v for k, v in arguments.items() if self._per is None or k in self._per}
 
-    def _take_over(self, stored: dict[str, Any]) -> Any:
-        """The cursor from before `per` was set, or one under a credential in clear.
+    def _migrate(self, stored: dict[str, Any]) -> Any:
+        """Move a cursor from an older key to this one, and give it.
 
-        The first release wrote such keys.
+        The older key is from before `per` was set, or from 0.1.0, whose keys held credentials.
         """
         shared = _key_text("cursor", self._plain)
         owner = (stored.get(shared) or {}).get("account", {}).get("credential")
@@ -92,7 +92,7 @@ class StateKey:
             return None
         if self._per is None:
             raise unknown_account(self.credential_names)
-        # Each token began the load again, so the one that got furthest has seen the most.
+        # In 0.1.0 each new token started the load over. Keep the cursor that got furthest.
         reached = {key: to_text(stored[key].get("cursor") or "") for key in keys}
         best = best or max(keys, key=lambda key: (len(reached[key]), reached[key]))
         return self._move(stored[best], keys)

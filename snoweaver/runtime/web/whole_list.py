@@ -1,10 +1,9 @@
-"""Reads a list that can shift until it is sure to have all of it, for `mode: replace`.
+"""For `mode: replace`: repeats the passes over a list until no record can have been missed.
 
-A record is missed only when one before it leaves its place. So a pass that meets every record of
-the pass before shows that neither has missed one.
+A pass misses a record only when an earlier record is deleted or moved. So if a pass sees every
+record of the pass before, none had gone, and the list was read whole.
 """
 
-import logging
 from collections.abc import Iterator, Mapping
 from itertools import compress
 from typing import Any
@@ -20,11 +19,11 @@ MAX_PASSES = 4
 
 
 class WholeListUnit(ListUnit):
-    """With a key, a pass adds what is new. Without, an edit looks new, so it replaces the last."""
+    """With a key, each pass adds the new records. Without one, it replaces the pass before."""
 
     def __init__(self, source: ListSource, runner: RequestRunner, saved: Mapping[str, Any]) -> None:
         super().__init__(source, runner, saved)
-        # The load drops a repeated key, and the next pass finds what slid back.
+        # A key makes repair needless: the load drops duplicates, and the next pass fills gaps.
         self.repairs = not source.records.has_key
         self._passes = 0
         self._can_shift = False
@@ -34,7 +33,7 @@ class WholeListUnit(ListUnit):
     def _begin_pass(self, first: ResponsePage) -> None:
         self._passes += 1
         self._can_shift = first.shifts and first.next is not None
-        self._last_pass, self._this_pass = self._this_pass.met, Occurrences()
+        self._last_pass, self._this_pass = self._this_pass.seen, Occurrences()
         if self._source.records.has_key:
             self._given.update(self._last_pass)
         elif self._passes > 1 and (sink := self._source.run.sink):
@@ -44,26 +43,26 @@ class WholeListUnit(ListUnit):
         reader, values = self._source.records, page.values
         wanted = reader.kept(values, page.names)
         if self._can_shift:
-            marks = [fingerprint("", each) for each in reader.identities(values, page.names)]
-            marks = self._this_pass.number(marks)
-            self._this_pass.met.update(marks)
-            pairs = zip(wanted, marks, strict=True)
-            wanted = [is_kept and mark not in self._given for is_kept, mark in pairs]
+            digests = [fingerprint("", each) for each in reader.identities(values, page.names)]
+            digests = self._this_pass.number(digests)
+            self._this_pass.seen.update(digests)
+            pairs = zip(wanted, digests, strict=True)
+            wanted = [is_kept and digest not in self._given for is_kept, digest in pairs]
         # Pages that only confirm an earlier pass do not count in the summary.
         if any(wanted) or self._passes == 1 or not reader.has_key:
             yield output_of(page, list(compress(values, wanted)))
 
     def _end_pass(self) -> bool:
-        run, has_key = self._source.run, self._source.records.has_key
-        is_met = [mark in self._this_pass.met for mark in self._last_pass]
-        if not self._can_shift or (self._passes > 1 and all(is_met)):
+        source, has_key = self._source, self._source.records.has_key
+        is_seen = [digest in self._this_pass.seen for digest in self._last_pass]
+        if not self._can_shift or (self._passes > 1 and all(is_seen)):
             return True
-        if self._passes > 1 and not (has_key or any(is_met)):
+        if self._passes > 1 and not (has_key or any(is_seen)):
             problem = "the records differ on every reply, so a run cannot tell if it missed one."
-            run.report(f"{problem} Give `load` a `key`.", "warning", logging.WARNING)
+            source.warn(f"{problem} Give `load` a `key`.")
             return True
         if self._passes < MAX_PASSES:
-            run.progress("reading the pages again, in case the list has shifted")
+            source.run.progress("reading the pages again, in case the list has shifted")
             return False
         if not has_key:
             raise JobError(
@@ -72,5 +71,5 @@ class WholeListUnit(ListUnit):
                 "paginate",
             )
         problem = f"the list moved during each of {MAX_PASSES} passes. All that they met is loaded."
-        run.report(problem, "warning", logging.WARNING)
+        source.warn(problem)
         return True

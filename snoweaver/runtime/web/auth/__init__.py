@@ -3,11 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-from ...errors import JobError
 from .aws_sigv4 import AwsSigV4
 from .base import AuthContext, Scheme
 from .client_credentials import ClientCredentials
-from .function import FunctionAuth
+from .function import RequestsAuth
 from .header import Basic, Bearer
 from .jwt_bearer import JwtBearer
 from .refresh_token import RefreshToken
@@ -20,14 +19,6 @@ SCHEMES: dict[str, Callable[[Any, AuthContext], Scheme]] = {
     "oauth2_jwt": JwtBearer,
     "oauth2_refresh_token": RefreshToken,
     "aws_sigv4": AwsSigV4,
-    "function": FunctionAuth,
+    "function": RequestsAuth,
     "url_path": UrlPath,
 }
-
-
-def compile_auth(settings: Any, context: AuthContext) -> Scheme:
-    if settings is None:
-        return Scheme({}, context)
-    if settings["type"] not in SCHEMES:
-        raise JobError(f"there is no type {settings['type']}.", "auth")
-    return SCHEMES[settings["type"]](settings, context)

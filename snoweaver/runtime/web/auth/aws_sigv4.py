@@ -78,7 +78,7 @@ class _AwsLogin(RenderedLogin[_Identity]):
 
 
 def _canonical(url: Url, *, is_s3: bool) -> Url:
-    """botocore signs a URL as it is spelt, while AWS checks it with every sign encoded."""
+    """botocore signs a URL as it is spelt, while AWS checks it with all punctuation encoded."""
     fields = (field.replace("+", " ").partition("=") for _, field in url.fields())
     query = "&".join(f"{_encoded(name)}{equals}{_encoded(value)}" for name, equals, value in fields)
     return Url(url.origin, _encoded(url.path, "/") if is_s3 else url.path, query)

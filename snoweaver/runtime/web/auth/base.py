@@ -1,4 +1,4 @@
-"""What every auth type provides. These two classes, as they stand, send no credentials."""
+"""What every auth type provides. The base classes serve a job that has no `auth`."""
 
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
@@ -22,12 +22,12 @@ class AuthContext(NamedTuple):
     templates: Templates
     # For token requests, which do not count against the API's rate.
     token_client: Client
-    # It outlives every run, as a fetched token does.
+    # The handler process's own, because a fetched token outlives the run that fetched it.
     masker: Masker
 
 
 class StaleLogin(JobError):
-    """A page's thread was refused, and only the run's own thread can render the login again."""
+    """A prefetched page was refused. The run's own thread must sign in and send it again."""
 
 
 class Login:
@@ -38,6 +38,7 @@ class Login:
         return {}
 
     def complete(self, url: Url) -> Url:
+        """The URL, with any credential that belongs in it."""
         return url
 
     def sign(self, request: Request) -> Request:
@@ -58,7 +59,7 @@ class Scheme:
 
     # The settings that are templates of text.
     text_keys: ClassVar[tuple[str, ...]] = ()
-    # Whether the templates give the credentials themselves, so that to render is to sign in.
+    # True if rendering the templates is all that signing in takes: no token is fetched.
     is_rendered: ClassVar[bool] = False
 
     def __init__(self, settings: Mapping[str, Any], context: AuthContext) -> None:

@@ -27,20 +27,20 @@ class FunctionSettings(TypedDict):
 
 
 @dataclass(slots=True)
-class _Slot:
+class _SignerSlot:
     """The auth object of one set of arguments. It may hold a token, and need not be thread-safe."""
 
     lock: threading.Lock = field(default_factory=threading.Lock)
     signer: Any = None
 
 
-class FunctionAuth(Scheme):
+class RequestsAuth(Scheme):
     def __init__(self, settings: FunctionSettings, context: AuthContext) -> None:
         super().__init__(settings, context)
         self._name = name = settings["function"]
         self._function = ProjectFunction(name, context.definition["functions"][name])
         self._args = compile_fields(settings["args"], "auth.args", context.templates)
-        self._slot = lru_cache(MAX_LOGINS)(lambda arguments: _Slot())
+        self._slot = lru_cache(MAX_LOGINS)(lambda arguments: _SignerSlot())
         self._lock = threading.Lock()
 
     def login(self, run: Run, names: Names) -> Login:
@@ -58,29 +58,29 @@ class FunctionAuth(Scheme):
         return _FunctionLogin(run, slot, make)
 
 
+@dataclass
 class _FunctionLogin(Login):
     """A preview calls nothing, since the function or its object may fetch a token."""
 
-    def __init__(self, run: Run, slot: _Slot, make: Callable[[], Any]) -> None:
-        self._run = run
-        self._slot = slot
-        self._make = make
-        self._this_thread = threading.local()
+    run: Run
+    slot: _SignerSlot
+    make_signer: Callable[[], Any]
+    this_thread: threading.local = field(default_factory=threading.local)
 
     def sign(self, request: Request) -> Request:
-        slot = self._slot
-        with slot.lock, step("auth"), _printing_to(self._run):
+        slot = self.slot
+        with slot.lock, step("auth"), _printing_to(self.run):
             if slot.signer is None:
-                slot.signer = self._make()
-            self._this_thread.signer = slot.signer
+                slot.signer = self.make_signer()
+            self.this_thread.signer = slot.signer
             signed = _signed(request, slot.signer)
         return signed.carrying(*_added_credentials(request, signed))
 
     def renew(self, refused: Request) -> bool:
-        with self._slot.lock:
+        with self.slot.lock:
             # Another thread may have replaced it already.
-            if self._slot.signer is self._this_thread.signer:
-                self._slot.signer = None
+            if self.slot.signer is self.this_thread.signer:
+                self.slot.signer = None
         return True
 
 

@@ -4,7 +4,6 @@ import time
 from typing import Any
 
 from ...errors import JobError
-from ...run import Run
 from ...templates import Names
 from ...values import to_text, to_variant
 from ..http.urls import Url
@@ -35,15 +34,11 @@ class JwtBearer(OAuth):
     def _subject(self, names: Names) -> Any:
         return {k: v for k, v in self._claims(names).items() if k not in _CHANGING_CLAIMS}
 
-    def _fetch(
-        self, run: Run, grant: TokenRequest, names: Names, stale: AccessToken | None
-    ) -> AccessToken:
-        claims, headers = self._claims(names), self._headers(names)
+    def _fetch(self, grant: TokenRequest, stale: AccessToken | None) -> AccessToken:
+        claims, headers = self._claims(grant.names), self._headers(grant.names)
         assertion = _sign(claims, headers, grant.texts["private_key"], grant.url)
         self._context.masker.add(assertion)
-        return self._token(
-            self._ask(run, grant, {"grant_type": GRANT_TYPE, "assertion": assertion})
-        )
+        return self._token(self._ask(grant, {"grant_type": GRANT_TYPE, "assertion": assertion}))
 
 
 def _sign(claims: Names, headers: Names, private_key: str, audience: Url) -> str:

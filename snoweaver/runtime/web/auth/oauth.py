@@ -6,7 +6,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, Literal, NamedTuple, NotRequired, TypedDict
 from urllib.parse import quote_plus
 
@@ -40,8 +40,10 @@ class TokenRefused(JobError):
 
 
 class TokenRequest(NamedTuple):
-    """The rendered settings that a token is asked for with."""
+    """The run that asks for a token, and the settings as rendered for it."""
 
+    run: Run
+    names: Names
     url: Url
     texts: dict[str, str]
     fields: dict[str, Any]
@@ -55,8 +57,8 @@ class AccessToken:
 
 
 @dataclass(slots=True)
-class _Slot:
-    """The token of one set of credentials."""
+class _TokenSlot:
+    """The current token for one set of credentials."""
 
     lock: threading.Lock = field(default_factory=threading.Lock)
     token: AccessToken | None = None
@@ -65,7 +67,7 @@ class _Slot:
     failure: tuple[Deadline | str, str] | None = None
 
 
-class _Unfetched(Trusted):
+class _PlaceholderDetails(Trusted):
     """Stands for `_auth` in a preview, where no token is fetched."""
 
     def __missing__(self, key: str) -> Any:
@@ -76,15 +78,15 @@ class _Unfetched(Trusted):
 
 class _OAuthLogin(Login):
     def __init__(
-        self, slot: _Slot, fetch: Callable[[AccessToken | None], AccessToken], run: Run
+        self, slot: _TokenSlot, fetch: Callable[[AccessToken | None], AccessToken], run: Run
     ) -> None:
         self._slot = slot
         self._fetch = fetch
-        # A function's rows share a deadline, and those of `for_each` a run.
+        # Identifies a batch of rows: a function's share a deadline, and `for_each`'s a run id.
         self._batch = run.id if run.is_unit else run.deadline
 
     def names(self, *, offline: bool) -> dict[str, Any]:
-        return {"_auth": _Unfetched({}) if offline else self._token().details}
+        return {"_auth": _PlaceholderDetails({}) if offline else self._token().details}
 
     def sign(self, request: Request) -> Request:
         return request.authorized(self._token().header)
@@ -125,11 +127,13 @@ class OAuth(Scheme, ABC):
         scopes = " ".join(settings.get("scopes", []))
         self._scope = templates.text(scopes, "auth.scopes", OutputContext.REQUEST)
         self._params = compile_fields(settings.get("params"), "auth.params", templates)
-        self._slot = lru_cache(MAX_LOGINS)(lambda credentials: _Slot())
+        self._slot = lru_cache(MAX_LOGINS)(lambda credentials: _TokenSlot())
         self._lock = threading.Lock()
 
     def login(self, run: Run, names: Names) -> Login:
         grant = TokenRequest(
+            run,
+            names,
             Url.parse(self._url(names)),
             {key: render(names) for key, render in self._texts.items()},
             {"scope": self._scope(names) or None, **self._params(names)},
@@ -138,26 +142,20 @@ class OAuth(Scheme, ABC):
         identity = dumps([str(grant.url), grant.texts, grant.fields, self._subject(names)])
         with self._lock:
             slot = self._slot(identity)
-        return _OAuthLogin(slot, lambda stale: self._fetch(run, grant, names, stale), run)
+        return _OAuthLogin(slot, partial(self._fetch, grant), run)
 
     @abstractmethod
-    def _fetch(
-        self, run: Run, grant: TokenRequest, names: Names, stale: AccessToken | None
-    ) -> AccessToken:
+    def _fetch(self, grant: TokenRequest, stale: AccessToken | None) -> AccessToken:
         """A token other than `stale`, which has expired or was refused."""
 
     def _subject(self, names: Names) -> Any:
-        """Whatever else, besides the grant, says whose token it is."""
+        """Any further settings that say whose token it is, such as a JWT's claims."""
 
     def _ask(
-        self,
-        run: Run,
-        grant: TokenRequest,
-        fields: dict[str, str],
-        before_each_try: Login | None = None,
+        self, grant: TokenRequest, fields: dict[str, str], before_each_try: Login | None = None
     ) -> dict[str, Any]:
         """The token reply, whose tokens are masked from now on."""
-        masker = self._context.masker
+        run, masker = grant.run, self._context.masker
         headers = {"User-Agent": USER_AGENT, "Accept": "application/json"}
         # A secret that was read from a file often ends with a line break.
         client = {k: grant.texts.get(k, "").strip() for k in ("client_id", "client_secret")}
@@ -176,9 +174,9 @@ class OAuth(Scheme, ABC):
         try:
             reply = self._context.token_client.fetch(prepared)
         except StatusError as error:
-            raise (
-                TokenRefused(error.cause) if error.status in (400, 401, 403) else error
-            ) from None
+            if error.status in (400, 401, 403):
+                raise TokenRefused(error.cause) from None
+            raise
         # This body never goes into an error: it may hold a token under a name unknown to us.
         try:
             answer = replies.read_json(reply, None, run.masker)

@@ -6,11 +6,11 @@ Many servers replace the refresh token each time, and end the login if an old on
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from typing import Any
 
 from ...errors import JobError, describe
 from ...run import Run
-from ...templates import Names
 from ...values import dumps
 from ..http.messages import Request
 from .base import AuthContext, Login
@@ -39,17 +39,17 @@ class _LeaseLost(JobError):
         super().__init__("another run is renewing the login.")
 
 
+@dataclass
 class _Lease(Login):
     """Taken anew just before each try, so that no wait between tries can outlast it."""
 
-    def __init__(self, store: TokenStore, timeout: float) -> None:
-        self._store = store
-        self._timeout = timeout
+    store: TokenStore
+    timeout: float
 
     def sign(self, request: Request) -> Request:
-        while self._store.lease(self._timeout + LEASE_MARGIN_SECONDS):
+        while self.store.lease(self.timeout + LEASE_MARGIN_SECONDS):
             # Waiting for the table's lock may have used it up.
-            if self._store.lease_left() > self._timeout + LEASE_MARGIN_SECONDS / 3:
+            if self.store.lease_left() > self.timeout + LEASE_MARGIN_SECONDS / 3:
                 return request
         raise _LeaseLost
 
@@ -72,15 +72,13 @@ class RefreshToken(OAuth):
             with run.database.exclusive():
                 self._runs_under_way.remove(run)
 
-    def _fetch(
-        self, run: Run, grant: TokenRequest, names: Names, stale: AccessToken | None
-    ) -> AccessToken:
+    def _fetch(self, grant: TokenRequest, stale: AccessToken | None) -> AccessToken:
         if not (secret := grant.texts["refresh_token"].strip()):
             raise JobError("is empty.", "auth.refresh_token")
         self._context.masker.add(secret)
         if not self._rotates:
-            return self._token(self._refresh(run, grant, secret))
-        store = TokenStore(run, secret)
+            return self._token(self._refresh(grant, secret))
+        run, store = grant.run, TokenStore(grant.run, secret)
         # Jobs that ask for other scopes share the refresh token, but not the access token.
         scope = hashlib.sha256(dumps([str(grant.url), grant.fields]).encode()).hexdigest()
         give_up = run.clock.monotonic() + MAX_WAIT_SECONDS
@@ -94,17 +92,17 @@ class RefreshToken(OAuth):
                 run.wait(pause)
                 pause = min(pause * 2, LONGEST_PAUSE_SECONDS)
                 continue
-            # Else a `call_proc` could take the session, and wait for this lease to end.
+            # Hold the session. A `call_proc` could otherwise take it, and deadlock on this lease.
             with suppress(_LeaseLost), run.database.exclusive():
                 if run not in self._runs_under_way:
                     raise JobError("the run has ended.")
-                return self._rotate(run, grant, store, saved, secret, scope)
+                return self._rotate(grant, store, saved, secret, scope)
         raise JobError(f"other runs have been renewing this login for {MAX_WAIT_SECONDS} s.")
 
     def _reusable(
         self, run: Run, saved: dict[str, Any], stale: AccessToken | None
     ) -> AccessToken | None:
-        """Renewing needlessly would end the access token that another run is using."""
+        """The saved access token, if still valid. Renewing could revoke it for other runs."""
         age = run.clock.now().timestamp() - float(saved["asked_at"])
         answer = saved["answer"]
         if not answer.get("access_token") or age >= useful_life(answer.get("expires_in")):
@@ -114,20 +112,15 @@ class RefreshToken(OAuth):
         return None if stale and stale.header == token.header else token
 
     def _rotate(
-        self,
-        run: Run,
-        grant: TokenRequest,
-        store: TokenStore,
-        saved: dict[str, Any],
-        secret: str,
-        scope: str,
+        self, grant: TokenRequest, store: TokenStore, saved: dict[str, Any], secret: str, scope: str
     ) -> AccessToken:
+        run = grant.run
         spent, was_stopped = saved.get("refresh_token", secret), store.is_leased
         self._context.masker.add(spent)
         asked_at = run.clock.now().timestamp()
         lease = _Lease(store, self._context.token_client.timeout)
         try:
-            answer = self._refresh(run, grant, spent, lease, was_stopped)
+            answer = self._refresh(grant, spent, lease, was_stopped)
         except _LeaseLost:
             raise
         except JobError:
@@ -136,12 +129,11 @@ class RefreshToken(OAuth):
                 raise _LeaseLost from None
             raise
         tokens = {"scope": scope, "asked_at": asked_at, "answer": answer}
-        _keep(run, store, saved, tokens | {"refresh_token": answer.get("refresh_token") or spent})
+        _save(run, store, saved, tokens | {"refresh_token": answer.get("refresh_token") or spent})
         return self._token(answer, run.clock.now().timestamp() - asked_at)
 
     def _refresh(
         self,
-        run: Run,
         grant: TokenRequest,
         refresh_token: str,
         lease: Login | None = None,
@@ -149,7 +141,7 @@ class RefreshToken(OAuth):
     ) -> dict[str, Any]:
         fields = {"grant_type": "refresh_token", "refresh_token": refresh_token}
         try:
-            answer = self._ask(run, grant, fields, lease)
+            answer = self._ask(grant, fields, lease)
             if not answer.get("refresh_token"):
                 # GitHub and Slack refuse with a 200.
                 self._token(answer)
@@ -166,7 +158,7 @@ class RefreshToken(OAuth):
         return answer
 
 
-def _keep(run: Run, store: TokenStore, replaced: dict[str, Any], tokens: dict[str, Any]) -> None:
+def _save(run: Run, store: TokenStore, replaced: dict[str, Any], tokens: dict[str, Any]) -> None:
     """The new refresh token exists only in this process, so a failed statement is tried again."""
     failures = 0
     while True:

@@ -46,7 +46,7 @@ class TokenStore:
 
     @property
     def is_leased(self) -> bool:
-        """Also after the lease has run out, which means that its run was stopped."""
+        """True for an expired lease too, which shows that its run was stopped while renewing."""
         return "leased_until" in self._value
 
     def lease_left(self) -> float:
@@ -60,7 +60,7 @@ class TokenStore:
         return self._write({"tokens": self._value.get("tokens")})
 
     def save(self, tokens: dict[str, Any]) -> bool:
-        """This ends the lease too."""
+        """Write the tokens, and end the lease."""
         return self._write({"tokens": self._cipher.encrypt(dumps(tokens).encode()).decode()})
 
     def _write(self, value: dict[str, Any]) -> bool:

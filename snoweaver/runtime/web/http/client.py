@@ -1,4 +1,4 @@
-"""Sees one request through to its final reply: hosts, rate, credentials, retries and redirects."""
+"""Sends one request until its reply is final: hosts, rate, credentials, retries and redirects."""
 
 import threading
 import time
@@ -44,7 +44,7 @@ class PreparedRequest:
     run: Run
     request: Request
     accepts: Callable[[int], bool]
-    # The only origin that gets the credentials and the client certificate.
+    # The endpoint's origin: the only one that gets the credentials and the client certificate.
     home: Origin
     credentials: Credentials | None = None
     # Set when nobody waits for the reply any more.
@@ -53,7 +53,7 @@ class PreparedRequest:
     renew_when: Callable[[Reply], bool] | None = None
     retry_when: Callable[[Reply], bool] | None = None
     retry_wait: Callable[[Reply], Any] | None = None
-    # Seconds that earlier hops took out of the timeout.
+    # Seconds of the timeout that earlier redirects have used.
     spent: float = field(default=0.0, init=False)
 
 
@@ -72,7 +72,7 @@ class Client:
         self.timeout = float(job["timeout"])
 
     def fetch(self, prepared: PreparedRequest) -> Reply:
-        """An accepted reply. Each hop retries apart, so a failed redirect never repeats a POST."""
+        """An accepted reply. Each redirect is retried alone, so its failure repeats no POST."""
         request, at_home = prepared.request, True
         prepared.spent = 0.0
         for _ in range(MAX_REDIRECTS + 1):
@@ -93,7 +93,7 @@ class Client:
             self._limiter.take_turn(run, attempt)
             if prepared.abandoned and prepared.abandoned.is_set():
                 raise JobError("the run has ended.")
-            # After the wait for a turn, which a token may not outlive.
+            # Sign after the wait, during which a token could expire.
             signed = credentials.sign(request) if credentials else request
             if at_home and any(self._certificate_secrets):
                 parts = (run.secret_values[name] for name in self._certificate_secrets if name)

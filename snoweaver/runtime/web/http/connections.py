@@ -24,18 +24,18 @@ from .messages import Request
 
 # Servers and routers drop idle connections unannounced, and a request may meet one as it closes.
 MAX_IDLE_SECONDS = 60
-# Such a failure would leave a POST in doubt, so it takes only a connection that was just in use.
+# A POST that fails that way cannot be retried, so it reuses only a connection that was just in use.
 MAX_IDLE_SECONDS_BEFORE_POST = 1
 MAX_INTERIM_REPLIES = 1000
 
 
 class Attempt:
-    """One try at a request, on the thread that makes it."""
+    """One try at a request. With `idle_only`, `seconds` limits each silence and not the whole."""
 
-    def __init__(self, request: Request, seconds: float, *, of_silence: bool) -> None:
+    def __init__(self, request: Request, seconds: float, *, idle_only: bool) -> None:
         self.request = request
         self._seconds = seconds
-        self._deadline = None if of_silence else time.monotonic() + seconds
+        self._deadline = None if idle_only else time.monotonic() + seconds
         # Whether the server may have seen any of the request.
         self.sent = False
 
@@ -63,7 +63,7 @@ for _name in ("connection", "connectionpool", "response"):
     logging.getLogger(f"urllib3.{_name}").addFilter(lambda _: _attempt.get(None) is None)
 
 
-class _Reader(io.RawIOBase):
+class _DeadlineReader(io.RawIOBase):
     def __init__(self, stream: io.RawIOBase, sock: socket.socket) -> None:
         self._stream = stream
         self._sock = sock
@@ -87,7 +87,7 @@ class _Reader(io.RawIOBase):
 class _Response(http.client.HTTPResponse):
     def __init__(self, sock: socket.socket, *args: Any, **kwargs: Any) -> None:
         super().__init__(sock, *args, **kwargs)
-        self._reader = _Reader(self.fp.detach(), sock)
+        self._reader = _DeadlineReader(self.fp.detach(), sock)
         self.fp = io.BufferedReader(self._reader, 64 * 1024)
 
     def begin(self) -> None:
@@ -103,7 +103,7 @@ class _Response(http.client.HTTPResponse):
         raise http.client.HTTPException("too many interim replies")
 
 
-class _Connection(HTTPConnection):
+class _PlainConnection(HTTPConnection):
     response_class = _Response
     _answered_at = 0.0
     _keep_alive = math.inf
@@ -169,12 +169,12 @@ def _close_unused(connected: Future[socket.socket]) -> None:
         connected.result().close()
 
 
-class _TlsConnection(_Connection, HTTPSConnection):
+class _TlsConnection(_PlainConnection, HTTPSConnection):
     pass
 
 
 class PlainPool(HTTPConnectionPool):
-    ConnectionCls = _Connection
+    ConnectionCls = _PlainConnection
 
 
 class TlsPool(HTTPSConnectionPool):

@@ -1,6 +1,7 @@
-"""Has cookies and signatures masked, without remembering every one of a long run.
+"""Tells the masker of cookies and signatures.
 
-Each request may have new ones. Past a run's first few, only those that can show anywhere are kept.
+Each request may have new ones, and a long run cannot remember them all. So after a run's first
+requests, the masker learns only those that an error or a reply could show.
 """
 
 import re

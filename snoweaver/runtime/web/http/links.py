@@ -56,7 +56,7 @@ class Links:
         return self._cross_origin(request, url, masker)
 
     def next_page(self, request: Request, url: Url, masker: Masker) -> Request:
-        """`request` aimed at a link, which is whole but for a key that the server left out."""
+        """`request` with the link as its URL, plus any secret parameter that the link lacks."""
         if url.origin != request.url.origin:
             return self._cross_origin(request, url, masker)
         present = {name for name, _ in url.fields()}
@@ -69,7 +69,7 @@ class Links:
         return replace(request, url=url.with_query(*keys))
 
     def mask_derived(self, request: Request, masker: Masker) -> None:
-        """Have errors and logs hide what the request has made of a secret, such as its hash."""
+        """Mask, in errors and logs, values that were computed from a secret, such as a hash."""
         for value in self._derived(request):
             # If the secret shows as it is, the text around it may stay.
             if not masker.holds_secret(value):
@@ -83,10 +83,12 @@ class Links:
         if body and self._reads_secret("payload", None):
             form = [(_value(f), is_credential_name(f.partition("=")[0])) for f in body.split("&")]
             named = json_parts(body) or form
-            yield from (text for text, is_one in named if is_one and could_be_token(text))
+            yield from (
+                text for text, is_credential in named if is_credential and could_be_token(text)
+            )
 
     def _is_derived(self, key: str, name: str, value: str) -> bool:
-        """Where one template gives all fields, only a name can say which has the secret."""
+        """Whether a field comes from a secret. If one template gives all fields, go by its name."""
         return (
             self._reads_secret(key, name)
             and could_be_token(value)
@@ -136,6 +138,7 @@ class Links:
         )
 
     def _is_written_out(self, key: str, name: str | None) -> bool:
+        """Whether the field has a template of its own, as a `name: value` line under `key`."""
         return isinstance(self._job[key], dict) and name in self._job[key]
 
     def _find_secret(self, key: str, name: str | None) -> bool:

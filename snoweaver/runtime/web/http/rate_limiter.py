@@ -7,7 +7,7 @@ import time
 from ...run import Run
 from ...settings.paging import RateLimitSettings
 
-# After a pause, requests resume this far apart (as a share of it), and close up as they succeed.
+# After a pause, requests are spaced by this share of it. Each success shrinks the gap.
 _GAP_SHARE = 0.05
 _GAP_DECAY = 0.95
 
@@ -29,11 +29,12 @@ class RateLimiter:
             ticket = (-attempt, next(self._arrivals))
             self._waiting.append(ticket)
             try:
-                while (wait := self._next_start - time.monotonic()) > 0 or ticket > min(
-                    self._waiting
-                ):
-                    first = ticket == min(self._waiting)
-                    self._changed.wait(run.time_left(wait if first else max(wait, 1)))
+                while True:
+                    wait = self._next_start - time.monotonic()
+                    is_first = ticket == min(self._waiting)
+                    if is_first and wait <= 0:
+                        break
+                    self._changed.wait(run.time_left(wait if is_first else max(wait, 1)))
                 self._next_start = time.monotonic() + max(self._interval, self._gap)
             finally:
                 self._waiting.remove(ticket)

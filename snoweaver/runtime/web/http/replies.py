@@ -1,7 +1,6 @@
 """Reads a reply's body, and shows it safely."""
 
-from collections.abc import Iterator, Mapping
-from functools import partial
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from ...errors import JobError
@@ -16,11 +15,11 @@ EXCERPT_LENGTH = 500
 
 
 class Headers(Mapping[str, str]):
-    """A reply's headers, found in any letter case."""
+    """A reply's headers, found in any letter case. Cookies are masked once a template reads one."""
 
-    def __init__(self, reply: Reply, masker: Masker) -> None:
-        self._headers = reply.headers
-        self._mask_cookies = partial(mask_cookies, reply, masker)
+    def __init__(self, headers: dict[str, str], mask_cookies: Callable[[], None]) -> None:
+        self._headers = headers
+        self._mask_cookies = mask_cookies
 
     def __getitem__(self, name: str) -> str:
         if str(name).lower() == "set-cookie":

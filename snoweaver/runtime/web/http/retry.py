@@ -59,8 +59,7 @@ def _chosen_seconds(value: Any) -> float | None:
     if not text:
         return None
     if not re.fullmatch(r"-?[0-9]*\.?[0-9]+", text) or float(text) > MAX_CHOSEN_WAIT_SECONDS:
-        cause = f"must give at most {MAX_CHOSEN_WAIT_SECONDS:,} seconds, not {text}."
-        raise JobError(cause, "retry.wait")
+        raise JobError(f"must give at most {MAX_CHOSEN_WAIT_SECONDS:,} seconds, not {text}.")
     return max(float(text), 0)
 
 

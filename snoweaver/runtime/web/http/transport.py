@@ -51,7 +51,7 @@ class Transport:
         self._lock = threading.Lock()
 
     def send(self, request: Request, timeout: float) -> Reply:
-        """`timeout` covers the whole exchange, unless a file travels: then it covers a silence."""
+        """`timeout` limits the whole exchange or, if a file is sent or received, each silence."""
         origin = request.url.origin
         if request.certificate and origin.scheme == "http" and not request.asks_for_token:
             cause = f"a client certificate needs https://, and this request goes to {origin}."
@@ -61,7 +61,7 @@ class Transport:
         if body:
             headers["Content-Length"] = str(body.size())
         streams = bool(request.download or (body and body.has_files))
-        with Attempt(request, timeout, of_silence=streams) as attempt:
+        with Attempt(request, timeout, idle_only=streams) as attempt:
             try:
                 response = pool.urlopen(
                     request.method,

@@ -1,13 +1,13 @@
 """Proves that a pass over a list that can shift has missed nothing.
 
-A page is a snapshot of part of the list, so a record can only be missed at a break between two
-pages: something before it left, and it slid onto the page that had just been read. A later pass
-closes a break in one of two ways:
+A record can be missed only at a page break. If an earlier record is deleted between two requests,
+the first record of the next page moves onto the page that was just read. A later pass closes a
+break of an earlier one in either of two ways:
 
 - One of its pages holds records from both sides of the break, and so all that lies between them.
-- It meets the same records before the break. Then none of them had left, and nothing slid.
+- It finds the same records before the break. Then none was deleted, and nothing moved.
 
-A pass whose breaks are all closed has missed nothing, since the later passes save what they find.
+A pass is proven once all its breaks are closed, since the later passes save whatever they find.
 """
 
 from collections import defaultdict
@@ -19,20 +19,21 @@ EDGE = 3
 _BYTES = 6
 
 
-def short(mark: bytes) -> int:
-    """Small enough for any JSON number."""
-    return int.from_bytes(mark[:_BYTES])
+def short(digest: bytes) -> int:
+    """A fingerprint cut to 48 bits, which any JSON number can hold."""
+    return int.from_bytes(digest[:_BYTES])
 
 
 @dataclass
 class Pass:
-    """Its fields are JSON."""
+    """One reading of the list. Saved positions hold these fields."""
 
     # How far the cursor may move if this pass is proven.
     horizon: Any = None
-    # By the digest of all before the break: the versions on its two sides, or None once closed.
+    # Each break's key is a digest of all records before it. Its value is the versions just before
+    # and just after it, or None once it is closed.
     breaks: dict[str, list[list[int]] | None] = field(default_factory=dict)
-    # Of every record's key so far. A sum, so that the order does not matter.
+    # The keys of all records so far, summed so that their order does not matter.
     key_sum: int = 0
     last_versions: list[int] = field(default_factory=list)
     last_size: int = 0
@@ -48,7 +49,7 @@ class Pass:
 
 
 class PageBreaks:
-    """`keys` and `versions` are fingerprints of a page's records: without and with their cursor."""
+    """`keys` are fingerprints of the records' keys, and `versions` of their keys and cursors."""
 
     def __init__(self, saved: list[dict[str, Any]]) -> None:
         *self.ended, self.current = [Pass(**each) for each in saved] or [Pass()]
@@ -58,7 +59,7 @@ class PageBreaks:
         return [vars(each) for each in (*self.ended, self.current)]
 
     def would_repeat(self, keys: list[int], versions: list[int]) -> bool:
-        """Whether an earlier pass had met just the same records by the end of this page."""
+        """Whether an earlier pass had seen exactly the same records by the end of this page."""
         current = self.current
         digest = _digest(current.key_sum + sum(keys), versions or current.last_versions)
         return any(digest in earlier.breaks for earlier in self.ended)

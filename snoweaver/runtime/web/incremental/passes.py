@@ -1,11 +1,11 @@
-"""Reads one list, or one window of it, until it is known how far the cursor may move.
+"""Reads one list, or one window of it, and works out how far the cursor may move.
 
-The cursor may pass only what was read after it was written. A pass's horizon is the greatest value
-that was surely written before the pass began: one that had been seen by then, one on its first
-page, or a time long before the server's clock. All that is written later lies at or beyond it.
+The greatest value in a pass is not safe: while page 3 loads, a record on page 1 may be edited. So
+the cursor moves to the pass's horizon, the greatest value known to be older than the pass. That is
+a value from an earlier pass, one on the first page, or a time over a day before the server's clock.
+Every later write gets a value at or above the horizon, where the next run finds it.
 """
 
-import logging
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -21,11 +21,11 @@ from .page_breaks import PageBreaks, Pass, short
 from .state import CursorState
 
 MAX_PASSES = 3
-# How far the clock that stamps the records may be behind the one that dates the replies. A day
+# How far the clock that stamps the records may be behind the server's Date header. A day
 # also covers local times that name no zone.
 CLOCK_MARGIN_SECONDS = 86_400
-# In a job test, only a date this far ahead is in the future.
-PLACEHOLDER_SECONDS = 366 * 86_400
+# A job test has no server's clock. Only a date this far ahead counts as the future there.
+TEST_FUTURE_SECONDS = 366 * 86_400
 
 
 class _Records(NamedTuple):
@@ -63,16 +63,15 @@ class CursorUnit(ListUnit):
         self.reached = saved.get("reached")
         self.is_proven: bool = saved.get("is_proven", False)
         self.too_old = 0
-        # The server's time at its first reply in this run, less the time since the run began.
+        # When this run began, on the server's clock.
         self.server_start: float | None = None
-        # A job test's replies are a script, which holds one pass. A test call moves no cursor.
-        run = source.run
-        self.repairs = self._scripted = run.ports.scripted or run.definition["test_call"]
+        # Further passes find what a shift hides, so only a test needs repair.
+        self.repairs = self._is_test = source.is_test
         self._state = state
         self._seen_before = state.greatest(state.cursor, state.ahead)
         self._breaks = PageBreaks(saved.get("passes", []))
         self._occurrences = Occurrences(saved.get("occurrences", ""))
-        # The time before which every write is older than this pass. 0 if the server tells none.
+        # A record stamped before this epoch time is older than the pass. 0 without a Date header.
         self._settled: int = saved.get("settled", 0)
         self._first_page: list[int] = saved.get("first_page", [])
         self._delivered = FingerprintSet()
@@ -83,15 +82,15 @@ class CursorUnit(ListUnit):
             return {"done": True, "reached": self.reached, "is_proven": self.is_proven}
         return super().saved() | {
             "passes": self._breaks.to_json(),
-            "occurrences": self._occurrences.met.to_json(),
+            "occurrences": self._occurrences.seen.to_json(),
             "settled": self._settled,
             "first_page": self._first_page,
         }
 
     def _begin_pass(self, first: ResponsePage) -> None:
         ours, theirs = self._source.run.clock.now().timestamp(), self._server_now(first)
-        is_told = self._scripted or server_time(first.reply)
-        self._settled = int(min(ours, theirs)) - CLOCK_MARGIN_SECONDS if is_told else 0
+        has_date = self._is_test or server_time(first.reply)
+        self._settled = int(min(ours, theirs)) - CLOCK_MARGIN_SECONDS if has_date else 0
         self._breaks.current = Pass(self._seen_before)
         self._occurrences, self.too_old = Occurrences(), 0
 
@@ -100,49 +99,50 @@ class CursorUnit(ListUnit):
         with step("incremental.cursor"):
             cursors = reader.values_of(state.incremental.cursor, records, page.names)
             positions = [state.position(value, "a record's cursor") for value in cursors]
-        proves = page.shifts and not self._scripted
-        needs_marks = proves or not (state.merges and state.incremental.uses_since)
-        needs_keys = needs_marks or page.shifts or state.incremental.settings["key"]
+        tracks_breaks = page.shifts and not self._is_test
+        needs_digests = tracks_breaks or not (state.merges and state.incremental.uses_since)
+        needs_keys = needs_digests or page.shifts or state.incremental.settings["key"]
         ids = reader.keys(records, page.names) if needs_keys else []
         found = _Records(records, cursors, positions, ids)
-        marks = found.versions() if needs_marks else []
-        versions = keys = list(map(short, marks)) if proves else []
+        digests = found.versions() if needs_digests else []
+        versions = keys = list(map(short, digests)) if tracks_breaks else []
         counted: list[bytes] = []
         if not reader.has_key:
-            if proves and not self.pages and self._differs_on_every_reply(cursors, versions):
+            if tracks_breaks and not self.pages and self._differs_on_every_reply(cursors, versions):
                 page.next, self._is_volatile = None, True
                 return
-            # Equal records may well be two events. On two pages they may be one that has shifted.
-            counted = self._occurrences.number(marks)
-            at_rest = not proves or self._breaks.would_repeat(keys, versions)
-            marks = counted if at_rest else Occurrences().number(marks)
+            # Equal records on one page are separate events. On two pages they may be one record
+            # that shifted, so they count as two only once another pass has found the same.
+            counted = self._occurrences.number(digests)
+            is_confirmed = not tracks_breaks or self._breaks.would_repeat(keys, versions)
+            digests = counted if is_confirmed else Occurrences().number(digests)
         elif page.shifts:
-            key_marks = [fingerprint("", key) for key in found.keys]
-            keys = list(map(short, key_marks))
-            if self._scripted:
-                counted = self._occurrences.number(key_marks)
-                self._key_came_twice |= counted != key_marks and bool(self.pages)
-        chosen, remembered = self._choose(page, found, marks)
+            key_digests = [fingerprint("", key) for key in found.keys]
+            keys = list(map(short, key_digests))
+            if self._is_test:
+                counted = self._occurrences.number(key_digests)
+                self._key_came_twice |= counted != key_digests and bool(self.pages)
+        chosen, remembered = self._choose(page, found, digests)
         contents = {}
-        if state.merges and proves:
-            # By content, since an edit can leave the cursor as it was.
+        if state.merges and tracks_breaks:
+            # Skip what an earlier pass output. Compare contents: an edit may keep its cursor.
             contents = {at: fingerprint("", repr(records[at])) for at in chosen}
             chosen = [at for at in chosen if contents[at] not in self._delivered]
         # Pages that only confirm an earlier pass do not count in the summary.
         if chosen or not self._breaks.ended:
             yield output_of(page, [records[at] for at in chosen], [positions[at] for at in chosen])
-        for mark, at in remembered.items():
-            state.remember(positions[at], cursors[at], mark)
-        self._occurrences.met.update(counted)
+        for digest, at in remembered.items():
+            state.remember(positions[at], cursors[at], digest)
+        self._occurrences.seen.update(counted)
         self._delivered.update(contents.values())
-        if proves:
+        if tracks_breaks:
             self._breaks.add(keys, versions, is_last=page.next is None)
         self._raise_horizon(page, found)
 
     def _choose(
-        self, page: ResponsePage, found: _Records, marks: list[bytes]
+        self, page: ResponsePage, found: _Records, digests: list[bytes]
     ) -> tuple[list[int], dict[bytes, int]]:
-        """The indexes of the records to give, and of those to remember."""
+        """The indexes of the records to output, and of those to remember, by fingerprint."""
         state = self._state
         floor, start, uses_since = state.floor, state.start, state.incremental.uses_since
         needs_key = bool(state.incremental.settings["key"])
@@ -159,8 +159,8 @@ class CursorUnit(ListUnit):
                 raise JobError("is null or empty for a record.", "incremental.key")
             elif state.merges and (uses_since or None in (start, position) or position >= start):
                 chosen.append(at)
-            elif marks[at] not in state.known and marks[at] not in remembered:
-                remembered[marks[at]] = at
+            elif digests[at] not in state.known and digests[at] not in remembered:
+                remembered[digests[at]] = at
                 if not is_old:
                     chosen.append(at)
         return chosen, remembered
@@ -174,46 +174,44 @@ class CursorUnit(ListUnit):
         known = [position for position in found.positions if position is not None]
         unit = state.units_per_second([min(known), max(known)] if known else [], now)
         # A Date header is rounded down to the second.
-        future = now + (PLACEHOLDER_SECONDS if self._scripted else 1)
+        future = now + (TEST_FUTURE_SECONDS if self._is_test else 1)
         newest = found.greatest(unit and int(future) * unit)
         state.note(newest)
-        surely_older = None
-        if self._scripted or not self.pages:
-            surely_older = newest
+        safe = None
+        if self._is_test or not self.pages:
+            safe = newest
         elif unit and known and (windows or state.format.kind == TIMESTAMP):
-            # A number that looks like a time could be a version, unless it is read in windows.
-            surely_older = found.greatest(self._settled * unit)
+            # A number may be a version that only looks like a time. With windows it must be a time.
+            safe = found.greatest(self._settled * unit)
         settled = (
             state.format.write(self._settled * unit) if windows and unit and self._settled else None
         )
-        this_pass.horizon = state.greatest(this_pass.horizon, surely_older, settled)
+        this_pass.horizon = state.greatest(this_pass.horizon, safe, settled)
 
     def _end_pass(self) -> bool:
-        run, state, breaks = self._source.run, self._state, self._breaks
+        source, state, breaks = self._source, self._state, self._breaks
         proven = breaks.ended[0] if self._is_volatile else breaks.end_pass()
         if self._is_volatile:
-            run.report(
+            source.warn(
                 "the records differ on every reply, so a run cannot tell which ones it has saved "
-                "or missed. Give `incremental` a `key`.",
-                *("warning", logging.WARNING),
+                "or missed. Give `incremental` a `key`."
             )
-        # The first release read a script again on this sign, so job tests can hold those replies.
+        # 0.1.0 made a second pass after a repeated key, and its job tests hold those replies.
         if proven and not (self._key_came_twice and len(breaks.ended) == 1):
             self.reached, self.is_proven = proven.horizon, True
             return True
         if len(breaks.ended) >= MAX_PASSES:
-            run.report(
+            source.warn(
                 f"the list moved during each of {MAX_PASSES} passes. The records are saved, but "
-                "the cursor stays, so that the next run finds any that were missed.",
-                *("warning", logging.WARNING),
+                "the cursor stays, so that the next run finds any that were missed."
             )
             return True
-        run.progress("reading the pages again, in case the list has shifted")
+        source.run.progress("reading the pages again, in case the list has shifted")
         self._seen_before = state.greatest(state.cursor, state.ahead)
         return False
 
     def _differs_on_every_reply(self, cursors: list[Any], versions: list[int]) -> bool:
-        """Whether a first page has the cursors that it had before, but none of the records."""
+        """Whether the first page has the same cursors as in pass 1, but every record differs."""
         digest = short(fingerprint("", cursors))
         if not self._breaks.ended:
             self._first_page = [digest, *versions]
@@ -223,5 +221,5 @@ class CursorUnit(ListUnit):
         return is_dated and digest in earlier and earlier.isdisjoint(versions)
 
     def _server_now(self, page: ResponsePage) -> float:
-        dated = None if self._scripted else server_time(page.reply)
+        dated = None if self._is_test else server_time(page.reply)
         return (dated or self._source.run.clock.now()).timestamp()

@@ -1,23 +1,22 @@
 """One run of a job with a cursor: from `_since` on, as one list or as windows side by side."""
 
-import logging
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from ...cursors import window_unit
+from ...definition import only_merges
 from ...errors import JobError, step
 from ...run import Output, Run
 from ...units import run_units
 from ...values import to_text
-from ..accounts import Account, unknown_account
-from ..full_run import only_merges
+from ..accounts import AccountCheck, unknown_account
 from ..lists import ListSource
 from ..runner import RequestRunner
 from ..state_keys import StateKey
 from .passes import CursorUnit
-from .state import CursorState, Incremental
+from .state import CursorState, IncrementalSpec
 
 MAX_WINDOWS = 100_000
 # The steps that the text of a time can be rounded to, in seconds.
@@ -35,19 +34,19 @@ class _Window:
 class IncrementalRun:
     """While its work is unfinished, the state holds the windows that have begun."""
 
-    def __init__(self, incremental: Incremental, run: Run) -> None:
+    def __init__(self, incremental: IncrementalSpec, run: Run) -> None:
         self._run = run
         self._key = StateKey(run)
-        saved = self._key.load()
-        self._state = state = CursorState(incremental, saved, merges=only_merges(run))
-        self._account = Account(self._key.credential, saved)
+        saved, merges = self._key.load(), only_merges(run.definition["job"])
+        self._state = state = CursorState(incremental, saved, merges=merges)
+        self._account = AccountCheck(self._key.credential, saved)
         self._saved = saved.get("unfinished")
         self._request = self._key.request()
-        # Without positions, the fingerprints still keep the next pass from doubling anything.
+        # A changed request starts over. The saved fingerprints still prevent duplicates.
         resumed = self._saved if self._saved and self._saved["request"] == self._request else {}
         self._waiting: list[dict[str, Any]] = list(resumed.get("windows", []))
         self._begun: list[_Window] = []
-        # An earlier window is not read to its end, so no later one can move the cursor.
+        # Set once the cursor stops short of a window's end. No later window may move it then.
         self._held_back: bool = resumed.get("held_back", False)
         self._done = self._too_old = 0
         self._server_start = 0.0
@@ -76,13 +75,13 @@ class IncrementalRun:
                 yield output
                 self._account.note(output)
                 self._has_begun = True
-                self._settle(source)
-            self._settle(source)
+                self._advance_cursor(source)
+            self._advance_cursor(source)
             if self._begun or self._waiting:
                 run.checkpoint.complete = False
                 return
             # A server whose clock is ahead of ours has records beyond the last window.
-            # Its Date is rounded down, and takes a moment to arrive.
+            # The extra second allows for the rounding of its Date header.
             if self._width and self._server_start > run.start_time.timestamp() + 1:
                 with step("incremental"):
                     self._plan(self._server_start + 1, at_least_one=False)
@@ -90,10 +89,9 @@ class IncrementalRun:
         if not (self._state.incremental.uses_since or self._held_back):
             self._state.drop_floor()
         if self._too_old:
-            run.report(
+            source.warn(
                 f"left out {self._too_old:,} of the server's records for a cursor before "
-                f"{to_text(self._state.floor_value)}, where this job's memory of them begins",
-                *("warning", logging.WARNING),
+                f"{to_text(self._state.floor_value)}, where this job's memory of them begins"
             )
 
     def _units(self, source: ListSource, runner: RequestRunner) -> Iterator[CursorUnit]:
@@ -129,7 +127,7 @@ class IncrementalRun:
             since, position = until, state.position(until)
         self._next = since
 
-    def _settle(self, source: ListSource | None = None) -> None:
+    def _advance_cursor(self, source: ListSource | None = None) -> None:
         """Move the cursor over the windows at the front that are done."""
         state = self._state
         while self._begun and self._begun[0].unit.done:
@@ -159,7 +157,7 @@ class IncrementalRun:
             self._run.report("the request has changed, so the pages are read again", "log")
 
     def _save(self) -> None:
-        self._settle()
+        self._advance_cursor()
         unfinished = self._unfinished() if self._has_begun and not self._is_finished else None
         if self._state.changed or unfinished or self._saved or self._account.has_new_credential:
             with step("incremental"):

@@ -1,10 +1,11 @@
 """An incremental job's cursor, and its memory of the records that it has saved.
 
-The stored form is `{"cursor": ..., "floor": ..., "seen": {cursor value: fingerprints}}`. Every
-record below `floor` counts as saved. `seen` has every saved record at or above it, under a cursor
-value no less than its own. Fingerprints are 12 bytes each, joined and in base64. `undated` has
-those of records with no cursor. `ahead` is a value that has been seen, which the cursor has yet to
-pass.
+The stored form has these keys. Fingerprints are 12 bytes each, joined and in base64.
+
+- `cursor`, and `ahead`: a greater value that was seen, which the next run may move the cursor to.
+- `floor`: every record below it counts as saved.
+- `seen`: the fingerprints of saved records from `floor` on, each group under its greatest value.
+- `undated`: the fingerprints of saved records that have no cursor.
 """
 
 from collections.abc import Mapping
@@ -17,12 +18,12 @@ from ...settings import WebSettings
 from ...templates import Templates
 from ...templates.usage import names_used
 from ...values import to_text
-from ..fingerprints import FingerprintSet, Seen, refuse_too_many
+from ..fingerprints import FingerprintSet, SeenRecords, refuse_too_many
 
 SAVED = "the saved cursor, which `snoweaver state reset` clears,"
 
 
-class Incremental:
+class IncrementalSpec:
     """A job's `incremental`, compiled once."""
 
     def __init__(self, job: WebSettings, templates: Templates, macros: Mapping[str, str]) -> None:
@@ -37,10 +38,12 @@ class Incremental:
 
 
 class CursorState:
-    """A value is as the server wrote it. Its position is what it is compared by."""
+    """A "value" is a cursor as the server wrote it. Its "position" is the form that sorts."""
 
-    def __init__(self, incremental: Incremental, saved: Mapping[str, Any], *, merges: bool) -> None:
-        """A job that `merges` can give a record twice, and so need not remember it."""
+    def __init__(
+        self, incremental: IncrementalSpec, saved: Mapping[str, Any], *, merges: bool
+    ) -> None:
+        """A job that only `merges` may output a record twice, and so need not remember it."""
         self.incremental, self.merges = incremental, merges
         self.changed = False
         self.cursor, self.ahead = saved.get("cursor"), saved.get("ahead")
@@ -55,11 +58,10 @@ class CursorState:
             # `state set` can move the cursor below the floor.
             if floor is not None and self.cursor is not None:
                 floor = min(floor, self.cursor, key=self.position)
-            # This run's floor stays fixed, because pages may come newest first. Only the next run's
-            # floor moves.
+            # Only the next run's floor moves, because this run's pages may come newest first.
             self.floor_value = self._next_floor = floor
             self.floor = self.position(floor)
-            self._seen = Seen(saved.get("seen", {}), self.position)
+            self._seen = SeenRecords(saved.get("seen", {}), self.position)
         self._undated = FingerprintSet(saved.get("undated", ""))
         self.known = FingerprintSet()
         self.known.update(self._seen)
@@ -88,7 +90,7 @@ class CursorState:
         return max(given, key=self.position, default=None)
 
     def units_per_second(self, positions: list[Any], now: float) -> int | None:
-        """None unless the cursor is a time. Numbers are one if any is near `now`."""
+        """None unless the cursor is a time. Numbers count as epoch times if one is near `now`."""
         if self._format is None or self._format.kind == TIMESTAMP:
             return 1
         for position in (self.start, self.position(self.cursor), *positions):
@@ -112,13 +114,13 @@ class CursorState:
             position = start if start is not None and stepped < start <= position else stepped
         return self.format.write(position)
 
-    def remember(self, position: Any, value: Any, mark: bytes) -> None:
+    def remember(self, position: Any, value: Any, digest: bytes) -> None:
         self.changed = True
-        self.known.add(mark)
+        self.known.add(digest)
         if position is None:
-            self._undated.add(mark)
+            self._undated.add(digest)
         else:
-            self._seen.add(position, value, mark)
+            self._seen.add(position, value, digest)
 
     def note(self, value: Any) -> None:
         """Note a value that the server has written, and that is not in the future."""
@@ -156,7 +158,7 @@ class CursorState:
         return bool(position > reached)
 
     def _forget_old(self) -> None:
-        """Let go of records that are neither recent nor asked for by the next run."""
+        """Forget records that are neither recent nor asked for by the next run."""
         since, recent = self.since(), self._seen.recent_from()
         if since is not None and recent is not None:
             # What lies below an earlier floor is forgotten, even if `lookback` has grown since.

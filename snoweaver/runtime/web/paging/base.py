@@ -11,9 +11,9 @@ from ...secrets.masking import Masker
 from ...settings import WebSettings
 from ...templates import Names, Templates
 from ..http.messages import Reply
-from ..runner import PageResponse, RequestRunner
+from ..runner import ParsedReply, RequestRunner
 
-# JSON that says which page to ask for. It is never changed once made.
+# JSON that says which page to ask for. Never change one in place: a commit may still save it.
 Position = dict[str, Any]
 
 
@@ -22,29 +22,29 @@ class ResponsePage:
     reply: Reply
     # What `next`, `stop` and `total` see.
     names: dict[str, Any]
-    # What the job gives for this page.
+    # The job's output for this page, before `filter`.
     values: list[Any]
     # The page's records as they came, or None when the job does not say which they are.
     records: list[Any] | None
     # None on the last page.
     next: Position | None = None
-    # Whether the server finds a page by counting, so that a change to the list moves later pages.
+    # True if an insertion or a deletion moves records between pages, as with numbers and offsets.
     shifts: bool = False
     # The file that the records come from, if the reply is one.
     file: str | None = None
 
 
 Pages = Generator[ResponsePage, None, None]
-# What tells each of a page's records from the others, given the page's names.
+# `RecordReader.identities`: the key of each record, or else the record itself.
 Identify = Callable[[list[Any], Names], list[Any]]
 
 
 class PageReader(NamedTuple):
     runner: RequestRunner
-    read: Callable[[PageResponse], ResponsePage]
+    read: Callable[[ParsedReply], ResponsePage]
     identify: Identify
     concurrency: int
-    # Whether to read pages again on a sign that the list has shifted.
+    # Whether numbered paging uses `ShiftRepair`.
     repairs: bool
 
 
@@ -84,5 +84,5 @@ class Paginator(ABC):
 
 
 def is_blank(reply: Reply) -> bool:
-    """Whether the status alone says that there is nothing more."""
+    """Whether the status means "no records": a 204, or an accepted one such as 404."""
     return reply.status == 204 or not reply.successful

@@ -1,7 +1,6 @@
 """Paging in which each page names the next: by a cursor, a link or a Link header."""
 
 from collections.abc import Mapping
-from hashlib import blake2b
 from typing import Any
 
 from ...errors import JobError, step
@@ -10,9 +9,10 @@ from ...secrets.masking import Masker
 from ...settings import WebSettings
 from ...templates import Templates
 from ...values import to_text
+from ..fingerprints import fingerprint
 from ..http.links import next_link
 from ..http.urls import Url
-from ..runner import PageResponse, RequestRunner
+from ..runner import ParsedReply, RequestRunner
 from .base import Identify, PageReader, Pages, Paginator, Position, ResponsePage, is_blank
 
 # A number in a link's parameter with one of these words is a page's size, or a record's id.
@@ -32,7 +32,7 @@ class CursorPaginator(Paginator):
 
     def pages(self, reader: PageReader, position: Position | None) -> Pages:
         at = position["page"] if position else self._settings["start"]
-        # A scroll token stays the same, while the server keeps the place. None until that is known.
+        # True if the cursor stays the same and the server keeps the place. None until page 2.
         scrolls: bool | None = position["scrolls"] if position else None
         shifts: bool = position["shifts"] if position else False
         visited: set[bytes] = set()
@@ -46,7 +46,7 @@ class CursorPaginator(Paginator):
                         _check_resumed(page, scrolls is None and following in (None, at))
                     scrolls = scrolls or following == at
                 else:
-                    shifts = self._shifts(by_default=self._counts(page, following))
+                    shifts = self._shifts(by_default=self._is_numbered(page, following))
                 if following == at and page.records == [] and not self._stop:
                     following = None
                 if (digest := _digest(following, page, reader.identify)) in visited:
@@ -71,20 +71,20 @@ class CursorPaginator(Paginator):
     def _without_secrets(self, position: Position, masker: Masker) -> Position | None:
         return position
 
-    def _counts(self, first: ResponsePage, following: Any) -> bool:
-        """Whether the way to the second page is a page number or an offset."""
+    def _is_numbered(self, first: ResponsePage, following: Any) -> bool:
+        """Whether the link to the second page holds a page number or an offset."""
         return False
 
-    def _fetch(self, runner: RequestRunner, at: Any) -> PageResponse:
+    def _fetch(self, runner: RequestRunner, at: Any) -> ParsedReply:
         return runner.fetch(at)
 
-    def _named_by(self, page: ResponsePage) -> Any:
+    def _read_next(self, page: ResponsePage) -> Any:
         return self._next(page.names)
 
     def _following(self, page: ResponsePage) -> Any:
         if is_blank(page.reply) or (self._stop and self._stop(page.names)):
             return None
-        following = self._named_by(page)
+        following = self._read_next(page)
         # 0 is a cursor like any other.
         if following is not False and following not in (None, "", [], {}):
             return following
@@ -96,7 +96,7 @@ class CursorPaginator(Paginator):
 class NextUrlPaginator(CursorPaginator):
     noun = "link"
 
-    def _fetch(self, runner: RequestRunner, at: Any) -> PageResponse:
+    def _fetch(self, runner: RequestRunner, at: Any) -> ParsedReply:
         return runner.fetch(at, Url.of_link(at) if at else None)
 
     def _following(self, page: ResponsePage) -> str | None:
@@ -104,7 +104,7 @@ class NextUrlPaginator(CursorPaginator):
         return None if link is None else str(page.reply.request.url.resolve(to_text(link)))
 
     def _without_secrets(self, position: Position, masker: Masker) -> Position | None:
-        """The job's own secrets are added back when the link is followed. A server's cannot be."""
+        """Leave out the job's secrets, which are added back. None if the server added its own."""
         url, kept, left_out = Url.of_link(position["page"]), [], []
         for name, field in url.fields():
             if masker.holds_secret(field):
@@ -117,7 +117,7 @@ class NextUrlPaginator(CursorPaginator):
             return None
         return position | {"page": str(url._replace(query="&".join(kept))), "left_out": left_out}
 
-    def _counts(self, first: ResponsePage, following: Any) -> bool:
+    def _is_numbered(self, first: ResponsePage, following: Any) -> bool:
         if following is None:
             return False
         old, new = first.reply.request.url, Url.of_link(following)
@@ -132,12 +132,12 @@ class NextUrlPaginator(CursorPaginator):
 class LinkHeaderPaginator(NextUrlPaginator):
     source = "the Link header"
 
-    def _named_by(self, page: ResponsePage) -> str | None:
+    def _read_next(self, page: ResponsePage) -> str | None:
         return next_link(page.reply.headers.get("link", ""))
 
 
 def _check_restored(page: ResponsePage, left_out: list[str]) -> None:
-    """A field that equals a cookie is masked too, and a link without it asks for other records."""
+    """Fail if a masked field was not added back, as happens to one that equals a cookie."""
     if missing := set(left_out) - {name for name, _ in page.reply.request.url.fields()}:
         raise JobError(f"the link's {min(missing)} could not be saved, as it may be a secret.")
 
@@ -150,8 +150,7 @@ def _check_resumed(page: ResponsePage, may_scroll: bool) -> None:
 
 
 def _digest(following: Any, page: ResponsePage, identify: Identify) -> bytes:
-    """Of a page and where it leads. A run remembers them all, and cursors can be kilobytes long."""
+    """Of a page's cursor and its first and last records. Whole cursors can be kilobytes long."""
     records = page.records
     ends = page.values if records is None else identify(records[:1] + records[-1:], page.names)
-    text = repr([following, ends])
-    return blake2b(text.encode(errors="surrogatepass"), digest_size=16).digest()
+    return fingerprint("", repr([following, ends]))

@@ -1,4 +1,4 @@
-"""Paging by number or offset. A short page proves nothing: servers cap their size."""
+"""Paging by number or offset. A short page is not the end, as many servers cap the size."""
 
 import math
 from abc import abstractmethod
@@ -15,20 +15,21 @@ from ...templates.usage import names_used
 from ...values import to_text
 from .base import Identify, PageReader, Pages, Paginator, Position, ResponsePage, is_blank
 from .prefetch import Prefetcher
-from .shift_repair import UNSTEADY, ShiftRepair, digests
+from .shift_repair import CHANGED_TOO_MUCH, ShiftRepair, digests
 
 
 @dataclass
 class RecordCount:
-    """The records so far, set against the server's count of them."""
+    """The records so far, and the server's total. Saved positions hold these fields."""
 
     received: int = 0
+    # Those passed on, which a repair can make more or fewer.
     given: int = 0
-    # Of the longest page.
+    # The length of the longest page.
     size: int = 0
     total: int | None = None
     total_moved: bool = False
-    # The fewest records that were in the list all along.
+    # The first total, less every drop since. At least so many records must be passed on.
     lasting: int = 0
 
     def update(self, total: int | None) -> int:
@@ -48,7 +49,7 @@ class RecordCount:
         self.size = max(self.size, received)
 
     def is_complete(self) -> bool:
-        # A steady total that the pages pass is a cap, an estimate or a count of something else.
+        # If the pages exceed a total that never changed, it is a cap or an estimate: keep reading.
         return self.received == self.total or (
             self.total_moved and self.received > (self.total or 0)
         )
@@ -63,9 +64,9 @@ class NumberedPaginator(Paginator):
         self._start = int(self._settings["start"])
         total = self._settings["total"]
         self._total = templates.value(total, "paginate.total", missing_ok=True) if total else None
-        # A `stop` that only says how far the job wants to go is no promise of more pages.
+        # Only a `stop` that reads the reply alone is the server's word that more pages follow.
         used = names_used(self._settings["stop"], macros)
-        self._stop_promises = bool(
+        self._server_says_stop = bool(
             used & {"_response", "_headers"} and not used & {"_since", "_until", "_vars"}
         )
 
@@ -88,7 +89,7 @@ class NumberedPaginator(Paginator):
             for number in range(1, max_pages + 1):
                 page = reader.read(prefetcher.fetch(at, expected))
                 growth = count.update(self._read_total(page, at))
-                # A whole page of new records at the front brings the last page round again.
+                # A repeated page is no fault if exactly a page of records was inserted before it.
                 if not growth or growth != len(page.records or ()):
                     with step("paginate"):
                         self._check_progress(page, previous, reader.identify)
@@ -126,16 +127,16 @@ class NumberedPaginator(Paginator):
         if count.is_complete():
             # An incremental job finds a record that moved ahead on its next run.
             if count.given < count.lasting and not self._job["incremental"]:
-                raise JobError(UNSTEADY)
+                raise JobError(CHANGED_TOO_MUCH)
             return True
-        if not blank and (not empty_pages or self._stop_promises):
+        if not blank and (not empty_pages or self._server_says_stop):
             if empty_pages > self.max_empty_pages:
                 raise JobError(
                     "`stop` says that there are more pages, but the server sends empty ones. "
                     "If an empty page is the end, make `stop` true for it."
                 )
             return False
-        # A short page that has filled up since leaves the count behind, until the next pass.
+        # Without repair, a list that changed can end short of its total. The next pass catches up.
         if self._records_left(count) > 0 and (repairs or not count.total_moved):
             hint = ", and whether pages start at 0" if self._start == 1 else ""
             raise JobError(

@@ -11,9 +11,9 @@ from queue import SimpleQueue
 
 from ..auth.base import StaleLogin
 from ..http.messages import Reply
-from ..runner import PageRequest, PageResponse, RequestRunner
+from ..runner import PageRequest, ParsedReply, RequestRunner
 
-# A server whose pages vary in size would have most of its pages fetched in vain.
+# Prefetching stops after so many. If page sizes vary, most guessed offsets are wrong.
 MAX_WRONG_GUESSES = 3
 
 _Task = tuple[PageRequest, Future[Reply]]
@@ -41,7 +41,7 @@ class Prefetcher:
         for _thread in range(self._threads):
             self._tasks.put(None)
 
-    def fetch(self, page: int, expected: range = range(0)) -> PageResponse:
+    def fetch(self, page: int, expected: range = range(0)) -> ParsedReply:
         """`expected` starts at `page` and holds the likely rest, or is empty."""
         runner = self._runner
         if self._ahead and self._ahead[0][0].page != page:
