@@ -28,8 +28,7 @@ def _is_example(directory: Path) -> bool:
 
 @contextmanager
 def example_project(directory: Path | None, *, keep: bool = False) -> Iterator[Path]:
-    """The example in `directory` or around the current one; failing that, a copy. To `keep`
-    the copy, it is made in the current directory."""
+    """The example in `directory` or around the current one. Else a copy, temporary unless kept."""
     found = next(filter(_is_example, (Path.cwd(), *Path.cwd().parents)), None)
     if directory := directory or found or (Path(_KEPT_COPY) if keep else None):
         if not _is_example(directory):

@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 
 from snoweaver.demo.api import serve_api
 from snoweaver.demo.ssh_server import serve_ssh
@@ -12,10 +12,5 @@ from snoweaver.demo.ssh_server import serve_ssh
 def sample_servers() -> Iterator[dict[str, str]]:
     """Gives the environment variables that point the example project at them."""
     token = secrets.token_urlsafe(24)
-    with ExitStack() as stack:
-        environment = {
-            "SAMPLE_API": stack.enter_context(serve_api(0, token)),
-            "SNOWEAVER_SECRET_API_TOKEN": token,
-            **stack.enter_context(serve_ssh()),
-        }
-        yield environment
+    with serve_api(0, token) as url, serve_ssh() as ssh_variables:
+        yield {"SAMPLE_API": url, "SNOWEAVER_SECRET_API_TOKEN": token, **ssh_variables}

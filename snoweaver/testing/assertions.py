@@ -1,7 +1,8 @@
-"""Judges what a job did by what its case expects."""
+"""Compares what a job did with what its case expects."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
@@ -38,23 +39,6 @@ class CaseResult:
     recorded: str | None = None
 
 
-@dataclass
-class Outcome:
-    """What a run left on the engine, besides what its environment saw."""
-
-    observed: Observed
-    output: Any = None
-    rows: list[Any] = field(default_factory=list)
-    # Of the table that the job loads.
-    table: list[dict[str, Any]] = field(default_factory=list)
-    columns: dict[str, str] = field(default_factory=dict)
-    rejects: list[Any] = field(default_factory=list)
-    each: dict[str, str] = field(default_factory=dict)
-    cursor: Any = None
-    # Every path on the DATA stage, with the content of those that the case names.
-    files: dict[str, bytes | None] = field(default_factory=dict)
-
-
 def error_failures(expect: Expectation, observed: Observed) -> list[Failure]:
     """Failures of the run itself. If there is one, other differences just follow from it."""
     if observed.faults:
@@ -68,26 +52,25 @@ def error_failures(expect: Expectation, observed: Observed) -> list[Failure]:
     return []
 
 
-def judge(expect: Expectation, outcome: Outcome) -> list[Failure]:
-    observed = outcome.observed
+def judge(expect: Expectation, observed: Observed) -> list[Failure]:
     if failures := error_failures(expect, observed):
         return failures
     given = expect.model_fields_set
     if expect.requests is not None:
         failures += _requests(expect.requests, observed.requests)
     if "output" in given:
-        failures += _compare("The output", expect.output, outcome.output)
+        failures += _compare("The output", expect.output, observed.output)
     if "output_includes" in given:
-        failures += _compare("The output", expect.output_includes, outcome.output, more_keys=True)
+        failures += _compare("The output", expect.output_includes, observed.output, more_keys=True)
     if "rows" in given:
-        failures += _listed_or_counted("What was saved in RESULTS", expect.rows, outcome.rows)
-    failures += _table(expect, outcome)
+        failures += _listed_or_counted("What was saved in RESULTS", expect.rows, observed.rows)
+    failures += _table(expect, observed)
     if expect.each is not None:
-        failures += _compare("The status of the rows", expect.each, outcome.each)
-    if "cursor" in given and not same_instant(expect.cursor, outcome.cursor):
-        failures += _compare("The saved cursor", expect.cursor, outcome.cursor)
+        failures += _compare("The status of the rows", expect.each, observed.each)
+    if "cursor" in given and not same_instant(expect.cursor, observed.cursor):
+        failures += _compare("The saved cursor", expect.cursor, observed.cursor)
     staged = {path.lstrip("/"): text for path, text in expect.files.items()}
-    failures += _files("the stage", staged, outcome.files)
+    failures += _files("the stage", staged, observed.files)
     remote = {path: file.content for path, file in observed.remote_files.items()}
     wanted = {absolute(path): text for path, text in expect.remote_files.items()}
     return [*failures, *_files("the server", wanted, remote)]
@@ -99,14 +82,14 @@ def _listed_or_counted(
     return _compare(what, expected, len(actual) if isinstance(expected, int) else actual)
 
 
-def _table(expect: Expectation, outcome: Outcome) -> Iterator[Failure]:
-    yield from _compare("A column", *comparable_columns(expect.columns, outcome.columns))
+def _table(expect: Expectation, observed: Observed) -> Iterator[Failure]:
+    yield from _compare("A column", *comparable_columns(expect.columns, observed.columns))
     if isinstance(expect.table, int):
-        yield from _compare("The table's count of rows", expect.table, len(outcome.table))
+        yield from _compare("The table's count of rows", expect.table, len(observed.table))
     elif expect.table is not None:
-        yield from _compare("The table", *comparable_rows(expect.table, outcome.table))
+        yield from _compare("The table", *comparable_rows(expect.table, observed.table))
     if expect.rejects is not None:
-        yield from _listed_or_counted("What was rejected", expect.rejects, outcome.rejects)
+        yield from _listed_or_counted("What was rejected", expect.rejects, observed.rejects)
 
 
 def _compare(
@@ -118,11 +101,11 @@ def _compare(
 
 def _requests(expected: list[ExpectedRequest], sent: list[dict[str, Any]]) -> Iterator[Failure]:
     if len(expected) != len(sent):
-        lines = (each.get("command") or f"{each['method']} {each['url']}" for each in sent)
+        lines = [each.get("command") or f"{each['method']} {each['url']}" for each in sent]
         yield Failure(
             f"The job made {len(sent)} request{'s' * (len(sent) != 1)}, "
             f"and the case expects {len(expected)}.",
-            "\n".join(f" {line}" for line, _ in zip(lines, range(_NAMES_LISTED), strict=False)),
+            "\n".join(f" {line}" for line in lines[:_NAMES_LISTED]),
         )
         return
     for number, (wanted, request) in enumerate(zip(expected, sent, strict=True), 1):
@@ -144,10 +127,8 @@ def _comparable(key: str, expected: Any, request: Mapping[str, Any]) -> tuple[An
     if key == "body" and isinstance(expected, dict | list) and request["body"]:
         if "x-www-form-urlencoded" in headers.get("content-type", ""):
             return _as_fields(expected), _fields(request["body"])
-        try:
+        with suppress(JobError):
             return expected, loads(request["body"])
-        except JobError:
-            pass
     return expected, request[key]
 
 

@@ -63,7 +63,7 @@ def _drop(session: Session, statement: str) -> None:
 
 
 def provide_surroundings(session: Session, build: Build) -> None:
-    """On the local engine, make all that jobs rest on, and leave the deployed routines alone."""
+    """On the local engine, create the storage and access that jobs need, but no routines."""
     plan = Plan()
     plan_storage(session, build, plan)
     Access(session, build).administer(plan)

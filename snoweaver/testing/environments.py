@@ -1,7 +1,7 @@
-"""What surrounds one case's job: the ports that its handler is given.
+"""The ports that a job's handler is given for one test case.
 
-A routine runs its own copy of the runtime, out of the staged zip, so ports ask that copy for its
-types.
+A routine runs its own copy of the runtime, out of the staged zip. Its classes differ from those of
+`snoweaver.runtime`, so the ports get them from `runtime()`.
 """
 
 import copy
@@ -37,6 +37,16 @@ class Observed:
     # What went wrong whatever the case expects, such as a request that has no reply.
     faults: list[str] = field(default_factory=list)
     remote_files: dict[str, RemoteFile] = field(default_factory=dict)
+    output: Any = None
+    rows: list[Any] = field(default_factory=list)
+    # Of the table that the job loads.
+    table: list[dict[str, Any]] = field(default_factory=list)
+    columns: dict[str, str] = field(default_factory=dict)
+    rejects: list[Any] = field(default_factory=list)
+    each: dict[str, str] = field(default_factory=dict)
+    cursor: Any = None
+    # Every path on the DATA stage, with the content of those that the case names.
+    files: dict[str, bytes | None] = field(default_factory=dict)
 
 
 def runtime(module: str) -> Any:
@@ -44,7 +54,7 @@ def runtime(module: str) -> Any:
 
 
 class CaseEnvironment(Ports, ABC):
-    """`real` is the method of the job's own client that a subclass stands in for."""
+    """Each abstract method replaces one of the job's real client, which it gets as `real`."""
 
     scripted = True
     logs_runs = False
@@ -58,7 +68,7 @@ class CaseEnvironment(Ports, ABC):
             self._builtins["now"] = lambda tz="UTC": moment.astimezone(now(tz).tzinfo)
 
     def run_handler(self, compiled: Any, method: str, *arguments: Any) -> Any:
-        """In a handler of the same job, with no token or connection left from an earlier case."""
+        """Call `method` on a new handler, so that no token or connection outlasts a case."""
         definition = compiled.job.definition
         if (name := definition["name"]) not in self._handlers:
             self._handlers[name] = type(compiled)(self._adapted(definition), self)

@@ -1,4 +1,4 @@
-"""Stand-ins for secrets, time and the network, where nothing real may be used."""
+"""Fakes of secrets, time and the network, where nothing real may be used."""
 
 import base64
 import re
@@ -17,7 +17,7 @@ from snoweaver.runtime.ports import Clock
 from snoweaver.runtime.secrets.reading import SecretValue
 from snoweaver.runtime.values import to_text
 
-# Wherever a case's made-up secret holds this, the job gets a real key that guards nothing.
+# Wherever a case's made-up secret holds this, the job gets a newly made RSA key.
 PRIVATE_KEY = "[private key]"
 
 _KEY_NAME = re.compile(r"""\.(\w+)|\[['"](\w+)['"]\]""")
@@ -60,11 +60,11 @@ def secret_label(name: str, secret_type: str) -> SecretValue:
     return f"[{name}]"
 
 
-def stand_in_environment(project: Project, job: str, given: Mapping[str, Any]) -> dict[str, str]:
-    """The variables that give each of a job's secrets a made-up value."""
+def fake_secrets(project: Project, job: str, given: Mapping[str, Any]) -> dict[str, str]:
+    """The environment variables that give each of a job's secrets a made-up value."""
     environment: dict[str, str] = {}
     for name in project.secrets_of(job):
-        value = _stand_in(project, job, name)
+        value = _fake_secret(project, job, name)
         if not isinstance(value, dict):
             values = [given.get(name, value)]
         else:
@@ -76,7 +76,7 @@ def stand_in_environment(project: Project, job: str, given: Mapping[str, Any]) -
     return environment
 
 
-def _stand_in(project: Project, job_name: str, name: str) -> SecretValue:
+def _fake_secret(project: Project, job_name: str, name: str) -> SecretValue:
     """A label, unless the job's templates show that the secret must have a certain form."""
     job, label = project.jobs[job_name], secret_label(name, project.secrets[name].type)
     if not isinstance(job, WebJob):

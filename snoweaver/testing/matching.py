@@ -18,38 +18,38 @@ _MAX_LINES_ALIGNED = 1000
 
 
 def fits(expected: Any, actual: Any, *, more_keys: bool = False) -> bool:
-    return _equal(_settled(expected, actual, more_keys, top=True), actual)
+    return _equal(_resolved(expected, actual, more_keys, top=True), actual)
 
 
 def difference(expected: Any, actual: Any, *, more_keys: bool = False) -> str | None:
     """None if the value fits, and otherwise a diff that leads from the expected value to it."""
-    settled = _settled(expected, actual, more_keys, top=True)
-    if _equal(settled, actual):
+    resolved = _resolved(expected, actual, more_keys, top=True)
+    if _equal(resolved, actual):
         return None
-    as_text = isinstance(settled, str) and isinstance(actual, str)
+    as_text = isinstance(resolved, str) and isinstance(actual, str)
     lines = list(
-        islice(_diff(_lines(settled, as_text), _lines(actual, as_text)), MAX_DIFF_LINES + 1)
+        islice(_diff(_lines(resolved, as_text), _lines(actual, as_text)), MAX_DIFF_LINES + 1)
     )
     if len(lines) > MAX_DIFF_LINES:
         lines[-1] = "..."
     return "\n".join(["--- expected", "+++ actual", *map(_cut, lines)])
 
 
-def _settled(expected: Any, actual: Any, more_keys: bool, *, top: bool = False) -> Any:
+def _resolved(expected: Any, actual: Any, more_keys: bool, *, top: bool = False) -> Any:
     """The expected value, with each part that is satisfied replaced by the actual one."""
     if isinstance(expected, Unquoted) and not (top and isinstance(actual, str)):
         expected = typed(expected)
     if isinstance(expected, str):
         return actual if expected == ANY or _text_fits(expected, actual) else str(expected)
     if isinstance(expected, dict) and isinstance(actual, dict):
-        settled = {
-            key: _settled(value, actual[key], more_keys) if key in actual else typed(value)
+        resolved = {
+            key: _resolved(value, actual[key], more_keys) if key in actual else typed(value)
             for key, value in expected.items()
         }
-        return actual | settled if more_keys else settled
+        return actual | resolved if more_keys else resolved
     if isinstance(expected, list) and isinstance(actual, list):
         pairs = zip(expected, actual, strict=False)
-        return [*(_settled(*pair, more_keys) for pair in pairs), *typed(expected[len(actual) :])]
+        return [*(_resolved(*pair, more_keys) for pair in pairs), *typed(expected[len(actual) :])]
     expected = typed(expected)
     # A number that a double cannot hold travels as its text.
     return actual if _equal(expected, actual) or _equal(to_variant(expected), actual) else expected

@@ -11,10 +11,11 @@ from snoweaver.project.models.tests import Case
 from snoweaver.runtime.errors import JobError
 from snoweaver.runtime.secrets.credential_names import is_credential_name
 from snoweaver.runtime.secrets.masking import MASK, Masker
+from snoweaver.runtime.secrets.reading import MIN_PART_LENGTH
 from snoweaver.runtime.values import loads
 from snoweaver.testing.environments import CaseEnvironment, runtime
 from snoweaver.testing.fakes import ShiftedClock
-from snoweaver.testing.remote import ShadowFiles
+from snoweaver.testing.remote import RecordingFiles
 from snoweaver.testing.scripts import Answer, Call, RemoteFile, Script
 
 MAX_RECORDED_BYTES = 20 << 20
@@ -24,9 +25,8 @@ _DROPPED_HEADERS = frozenset(
     {"connection", "content-encoding", "content-length", "date", "keep-alive", "server"}
     | {"transfer-encoding"}
 )
-_MIN_CREDENTIAL_LENGTH = 8
-# A server can hand out credentials that the project never declared. These find named values.
-# In JSON, in a query or a form, and in XML. One may stand inside another.
+# A server can hand out credentials that the project never declared. These find names with their
+# values in JSON, in a query or a form, and in XML. All are tried, as one may nest in another.
 _NAMED_VALUES = (
     re.compile(r'"([\w-]{1,60})"\s*:\s*("(?:[^"\\]|\\.)*")'),
     re.compile(r'(?:^|[?&;\s]|\\u0026)([\w-]{1,60})=([^&;"\s<>\\]+)'),
@@ -55,7 +55,8 @@ class Recorder(CaseEnvironment):
             reply = real(request, timeout)
         except runtime("web.http.transport").NetworkError as error:
             answer.fails = "timeout" if error.sent else "connect"
-            self.script.answers += [answer] * kept
+            if kept:
+                self.script.answers.append(answer)
             raise
         runtime("web.http.exposure").mask_cookies(reply, self._found)
         if is_token and reply.successful and not self._depth:
@@ -86,14 +87,15 @@ class Recorder(CaseEnvironment):
         return result
 
     @contextmanager
-    def remote_files(self, real: Callable[..., Any], *arguments: Any) -> Iterator[ShadowFiles]:
+    def remote_files(self, real: Callable[..., Any], *arguments: Any) -> Iterator[RecordingFiles]:
         script = Script() if self._depth else self.script
         with real(*arguments) as server:
-            yield ShadowFiles(runtime("ssh.sftp.remote_files"), script, server, self._count)
+            yield RecordingFiles(script, server, self._count)
 
     def call_proc(self, job: str, arguments: dict[str, Any], call: Callable[[], Any]) -> Any:
-        kept = Call(job, {})
-        self.script.calls += [kept] * (not self._depth)
+        kept = Call(job)
+        if not self._depth:
+            self.script.calls.append(kept)
         self._depth += 1
         try:
             kept.result = call()
@@ -178,7 +180,7 @@ class Recorder(CaseEnvironment):
     def _note(self, name: str, value: str) -> None:
         # In a job that pages, a bare `token` is likelier a cursor, which replay needs as it is.
         is_cursor = name.lower() == "token" and self._settings().get("paginate")
-        if _is_credential(name) and len(value) >= _MIN_CREDENTIAL_LENGTH and not is_cursor:
+        if _is_credential(name) and len(value) >= MIN_PART_LENGTH and not is_cursor:
             self._found.add(value)
 
     def _count(self, size: int) -> None:

@@ -29,12 +29,12 @@ VERSION = 1
 _AGAIN = "Mend it, or run `test --record` again."
 
 
-class _Part(BaseModel):
+class _Stored(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
 
-class _Content(_Part):
-    """Whichever of the three forms reads best."""
+class _Content(_Stored):
+    """A body or a file, stored as JSON, as text or in base64."""
 
     data: Any = Field(None, alias="json")
     text: str | None = None
@@ -57,24 +57,17 @@ class _Exchange(_Content):
     exit_code: int = 0
 
 
-class _Call(_Part):
-    job: str
-    args: dict[str, Any] = {}
-    result: str | None = None
-    error: str | None = None
-
-
 class _File(_Content):
     size: int | None = None
     modified: AwareDatetime | None = None
 
 
-class _Recording(_Part):
+class _Recording(_Stored):
     version: int = Field(ge=1, le=VERSION)
     recorded_at: AwareDatetime
     token: dict[str, Any] = {}
     exchanges: list[_Exchange] = []
-    calls: list[_Call] = []
+    calls: list[Call] = []
     remote_folders: list[str] = []
     remote_files: dict[str, _File] = {}
 
@@ -86,7 +79,7 @@ def read_recording(root: Path, path: str) -> Script:
         data = loads(read_file(root, path))
     except JobError as error:
         raise CaseError(f"{path} is {error.cause}. {_AGAIN}") from None
-    if not _is_recording(data):
+    if not isinstance(data, dict) or data.get("format") != FORMAT:
         raise CaseError(f'{path} is not a recording: it lacks "format": "{FORMAT}".')
     if isinstance(version := data.get("version"), int) and version > VERSION:
         raise CaseError(
@@ -112,7 +105,7 @@ def refuse_foreign_file(root: Path, path: str) -> None:
 
 
 def write_recording(root: Path, path: str, script: Script, *, parse_json: bool) -> None:
-    """`parse_json` is for a job that reads replies as JSON, and so cannot tell their layout."""
+    """With `parse_json`, bodies are stored as JSON values, which loses their white space."""
     assert script.now
     parts = {
         "format": FORMAT,
@@ -120,10 +113,7 @@ def write_recording(root: Path, path: str, script: Script, *, parse_json: bool) 
         "recorded_at": script.now,
         "token": script.token,
         "exchanges": [_exchange(answer, parse_json) for answer in script.answers],
-        "calls": [
-            _given(job=call.job, args=call.arguments, result=call.result, error=call.error)
-            for call in script.calls
-        ],
+        "calls": [_given(**vars(call)) for call in script.calls],
         "remote_folders": sorted(script.remote_folders),
         "remote_files": {name: _file(file) for name, file in sorted(script.remote_files.items())},
     }
@@ -138,17 +128,13 @@ def write_recording(root: Path, path: str, script: Script, *, parse_json: bool) 
         raise CaseError(f"Cannot write {path}: {error.strerror}.") from None
 
 
-def _is_recording(data: Any) -> bool:
-    return isinstance(data, dict) and data.get("format") == FORMAT
-
-
 def _script(recording: _Recording) -> Script:
     script = Script(token=recording.token, now=recording.recorded_at, is_recorded=True)
     for each in recording.exchanges:
         headers = {name.lower(): value for name, value in each.headers.items()}
         plain = each.model_dump(exclude={*_Content.model_fields, "headers"})
         script.answers.append(Answer(headers=headers, content=each.content() or b"", **plain))
-    script.calls = [Call(call.job, call.args, call.result, call.error) for call in recording.calls]
+    script.calls = recording.calls
     script.remote_folders = set(recording.remote_folders)
     for path, file in recording.remote_files.items():
         content = file.content()
@@ -167,12 +153,9 @@ def _exchange(answer: Answer, parse_json: bool) -> dict[str, Any]:
     head = {"request": answer.request, "origin": answer.origin, "status": answer.status}
     headers = dict(sorted(answer.headers.items()))
     # A reply in another encoding must keep its bytes, since its header still names that one.
-    is_utf8 = not _names_other_charset(headers.get("content-type", ""))
+    content_type = headers.get("content-type", "").lower()
+    is_utf8 = "charset" not in content_type or "utf-8" in content_type
     return head | {"headers": headers} | _content(answer.content, parse_json and is_utf8)
-
-
-def _names_other_charset(content_type: str) -> bool:
-    return "charset" in content_type.lower() and "utf-8" not in content_type.lower()
 
 
 def _file(file: RemoteFile) -> dict[str, Any]:

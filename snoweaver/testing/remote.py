@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, BinaryIO
 
+from snoweaver.testing.environments import runtime
 from snoweaver.testing.scripts import RemoteFile, Script
 
 _NO_SUCH_FILE = 2
@@ -19,12 +20,10 @@ def absolute(path: str) -> str:
 
 
 class MemoryFiles:
-    """`runtime` is the `ssh.sftp.remote_files` module that the routine has loaded."""
-
     read_ahead = 0
 
-    def __init__(self, runtime: Any, script: Script) -> None:
-        self._runtime = runtime
+    def __init__(self, script: Script) -> None:
+        self._runtime = runtime("ssh.sftp.remote_files")
         self.files: dict[str, RemoteFile] = {}
         self._folders = {"/"}
         for folder in script.remote_folders:
@@ -98,16 +97,14 @@ class MemoryFiles:
         return refusal
 
 
-class ShadowFiles(MemoryFiles):
+class RecordingFiles(MemoryFiles):
     """Reads from a real server into `script`, and keeps every change in memory.
 
     A recording's stage is thrown away, so a real `after` would leave no copy of the source.
     """
 
-    def __init__(
-        self, runtime: Any, script: Script, server: Any, count: Callable[[int], None]
-    ) -> None:
-        super().__init__(runtime, Script())
+    def __init__(self, script: Script, server: Any, count: Callable[[int], None]) -> None:
+        super().__init__(Script())
         self._script, self._server, self._count = script, server, count
         self._asked: set[str] = set()
 
@@ -129,9 +126,8 @@ class ShadowFiles(MemoryFiles):
         self._count(size or 0)
         self._server.read(path, size, content := io.BytesIO())
         known = self.files.get(absolute(path), RemoteFile(None, None))
-        self._script.remote_files[absolute(path)] = file = replace(
-            known, content=content.getvalue()
-        )
+        file = replace(known, content=content.getvalue())
+        self._script.remote_files[absolute(path)] = file
         self._add(path, file)
         return super().read(path, size, target)
 

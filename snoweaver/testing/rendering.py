@@ -167,19 +167,21 @@ class Renderer:
         return templates.text(source, name, _TEXT_CONTEXTS.get(context, OutputContext.PLAIN))(names)
 
     def _names(self, *, before_prehook: bool = False) -> dict[str, Any]:
+        from snoweaver.runtime.web import WebAction
+        from snoweaver.runtime.web.http.replies import Headers
+
         job, run, samples = self._job, self._offline.run, self._samples
         if not before_prehook:
             self._offline.job.run_prehook(run)
         names = run.names | run.prehook | {"_secrets": run.secrets}
         if isinstance(job, WebJob):
-            from snoweaver.runtime.web import WebAction
-
             names["_auth"] = self._offline.templates.unknown("_auth")
             names["_page"] = job.paginate and job.paginate.start
             action = self._offline.job.action
             assert isinstance(action, WebAction)
             names |= action.reading(run).names
-        names |= {"_status_code": samples.status, "_headers": _Headers(samples.headers)}
+        headers = {name.lower(): value for name, value in samples.headers.items()}
+        names |= {"_status_code": samples.status, "_headers": Headers(headers, lambda: None)}
         if samples.reply is not None:
             names["_response"] = self._response(samples.reply)
         return names | self._given | dict(samples.names)
@@ -193,20 +195,6 @@ class Renderer:
             return loads(reply) if reply.strip() else None
         except JobError as error:
             raise UsageError(f"The sample reply is {error.cause}.") from None
-
-
-class _Headers(dict[str, str]):
-    def __init__(self, headers: Mapping[str, str]) -> None:
-        super().__init__({name.lower(): value for name, value in headers.items()})
-
-    def __getitem__(self, name: str) -> str:
-        return super().__getitem__(str(name).lower())
-
-    def __contains__(self, name: object) -> bool:
-        return super().__contains__(str(name).lower())
-
-    def get(self, name: str, default: Any = None, /) -> Any:
-        return super().get(str(name).lower(), default)
 
 
 def _require_samples(source: Any, names: Mapping[str, Any]) -> None:

@@ -96,7 +96,7 @@ class Replay(CaseEnvironment):
 
     @contextmanager
     def remote_files(self, real: Callable[..., Any], *arguments: Any) -> Iterator[MemoryFiles]:
-        files = MemoryFiles(runtime("ssh.sftp.remote_files"), self.script)
+        files = MemoryFiles(self.script)
         self.observed.remote_files = files.files
         yield files
 
@@ -110,11 +110,9 @@ class Replay(CaseEnvironment):
         by_name = {name.lower(): value for name, value in given.items()}
         if canned.job.lower() != job.lower() or not all(
             name.lower() in by_name and fits(value, by_name[name.lower()])
-            for name, value in canned.arguments.items()
+            for name, value in canned.args.items()
         ):
-            wanted = (
-                f"{canned.job} with {dumps(canned.arguments)}" if canned.arguments else canned.job
-            )
+            wanted = f"{canned.job} with {dumps(canned.args)}" if canned.args else canned.job
             raise self._fault(f"{made}, but the case has {wanted}.", "calls")
         if canned.error:
             raise runtime("errors").JobError(canned.error)
@@ -144,7 +142,7 @@ class Replay(CaseEnvironment):
         return reply
 
     def _relinked(self, text: str) -> str:
-        """Links to a recorded server lead to where the job is pointed now."""
+        """Point links to a recorded server at the origin that the job now uses."""
         moved = {old: new for old, new in self._origins.items() if old != new}
         if not moved:
             return text

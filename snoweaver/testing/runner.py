@@ -10,8 +10,8 @@ from snoweaver.project.files import Files
 from snoweaver.project.models import WebJob
 from snoweaver.project.models.tests import Case
 from snoweaver.project.report import Report
-from snoweaver.testing.assertions import CaseResult, Failure, Outcome, error_failures, judge
-from snoweaver.testing.fakes import stand_in_environment
+from snoweaver.testing.assertions import CaseResult, Failure, error_failures, judge
+from snoweaver.testing.fakes import fake_secrets
 from snoweaver.testing.recorder import Recorder
 from snoweaver.testing.recordings import read_recording, refuse_foreign_file, write_recording
 from snoweaver.testing.replay import REACHED_NETWORK, Replay
@@ -51,7 +51,7 @@ def run_cases(
                 failures = runner.record(each) if record and each.case.recording else []
                 if not failures:
                     recorded = each.case.recording if record else None
-                    failures = judge(each.case.expect, runner.replay(each, runner.script(each))[1])
+                    failures = runner.test(each)
             except CaseError as error:
                 failures = [Failure(str(error))]
             seconds = round(time.monotonic() - started, 3)
@@ -63,26 +63,26 @@ class _Runner:
     def __init__(self, project: Project, engine: ScratchEngine) -> None:
         self._project, self._engine = project, engine
 
-    def script(self, each: JobCase) -> Script:
+    def test(self, each: JobCase) -> list[Failure]:
         case, root = each.case, self._project.root
-        return read_recording(root, case.recording) if case.recording else canned_script(case, root)
+        path = case.recording
+        script = read_recording(root, path) if path else canned_script(case, root)
+        return judge(case.expect, self._replay(each, script).observed)
 
-    def replay(
-        self, each: JobCase, script: Script, *, signs: bool = True
-    ) -> tuple[Replay, Outcome]:
+    def _replay(self, each: JobCase, script: Script, *, signs: bool = True) -> Replay:
         script = replace(script, now=each.case.now or script.now)
         replay = Replay(each.job, each.case, script, signs=signs)
-        secrets = stand_in_environment(self._project, each.job, each.case.secrets)
-        outcome = self._engine.run(replay, secrets)
+        secrets = fake_secrets(self._project, each.job, each.case.secrets)
+        self._engine.run(replay, secrets)
         auth = getattr(self._project.jobs[each.job], "auth", None)
         if signs and auth and auth.project_function and REACHED_NETWORK in replay.observed.faults:
             # The auth object fetches a token of its own, in a form that no case can answer.
-            return self.replay(each, script, signs=False)
+            return self._replay(each, script, signs=False)
         replay.finish()
-        return replay, outcome
+        return replay
 
     def record(self, each: JobCase) -> list[Failure]:
-        """A run that fails otherwise than its case expects leaves the earlier recording alone."""
+        """An unexpected failure leaves the earlier recording alone."""
         project, path = self._project, each.case.recording
         assert path
         refuse_foreign_file(project.root, path)
@@ -105,13 +105,13 @@ class _Runner:
         return []
 
     def _restate_requests(self, each: JobCase, script: Script) -> None:
-        """Keep each request as a replay makes it, so that none holds what a secret gave."""
+        """Record the requests of a replay, whose secrets are made up, and not the real ones."""
         unchecked = [replace(answer, request=None) for answer in script.answers]
-        replay, _ = self.replay(each, replace(script, answers=unchecked))
+        replay = self._replay(each, replace(script, answers=unchecked))
         if len(replay.asked) != len(script.answers) or len(replay.called) != len(script.calls):
             cause = next(iter(replay.observed.faults), replay.observed.error)
             raise CaseError(f"Nothing was recorded, since a replay would go otherwise. {cause}")
         for answer, asked in zip(script.answers, replay.asked, strict=True):
             answer.request = asked
         for call, arguments in zip(script.calls, replay.called, strict=True):
-            call.arguments = arguments
+            call.args = arguments

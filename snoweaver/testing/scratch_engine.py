@@ -22,8 +22,7 @@ from snoweaver.project.models.variables import to_variable_type
 from snoweaver.runtime.errors import JobError
 from snoweaver.runtime.stages.stage import Stage, scratch_directory
 from snoweaver.session import Session, query, query_if_exists
-from snoweaver.testing.assertions import Outcome
-from snoweaver.testing.environments import CaseEnvironment
+from snoweaver.testing.environments import CaseEnvironment, Observed
 from snoweaver.testing.scripts import CaseError, content_of
 
 # Opens a session on an engine under the project's root. It asks anew for each secret's value.
@@ -68,27 +67,25 @@ class ScratchEngine(ExitStack):
 
     def run(
         self, environment: CaseEnvironment, secrets: Mapping[str, str], *, stage: bool = False
-    ) -> Outcome:
+    ) -> None:
         """`secrets` are environment variables. With `stage`, called jobs may read files."""
         job, case = self._project.jobs[environment.job], environment.case
         uses_stage = stage or reads_stage(job) or writes_stage(job) or case.expect.files
         self._scratch = replace(self._scratch, environment=secrets)
-        outcome = Outcome(environment.observed)
         _environments[self._key] = environment
         try:
             if uses_stage:
                 self._fill_stage(environment, with_assets=stage or reads_stage(job))
-            self._call(environment, outcome)
+            self._call(environment)
             if job.instance == "procedure":
-                self._take_rows(outcome)
-                self._take_tables(environment.job, outcome)
+                self._take_rows(environment.observed)
+                self._take_tables(environment.job, environment.observed)
             if uses_stage:
-                self._read_stage(environment, outcome)
+                self._read_stage(environment)
         except (JobError, TargetError) as error:
             raise CaseError(str(error)) from None
         finally:
             del _environments[self._key]
-        return outcome
 
     def _deploy(self) -> None:
         build = compile_project(replace(self._project, pipelines={}, assets={}))
@@ -114,10 +111,10 @@ class ScratchEngine(ExitStack):
                     raise
                 self._refusals[names[change.name]] = str(error)
 
-    def _call(self, environment: CaseEnvironment, outcome: Outcome) -> None:
+    def _call(self, environment: CaseEnvironment) -> None:
         if refusal := self._refusals.get(environment.job):
             raise CaseError(refusal)
-        job = self._project.jobs[environment.job]
+        job, observed = self._project.jobs[environment.job], environment.observed
         given = {name.lower(): value for name, value in environment.case.args.items()}
         arguments = {
             name: to_variable_type(given[name.lower()], variable.type, variable.scale)
@@ -129,38 +126,38 @@ class ScratchEngine(ExitStack):
         try:
             table = call_routine(self._session, name, job.instance, parameters_of(job), arguments)
         except JobFailure as failure:
-            environment.observed.error = str(failure)
+            observed.error = str(failure)
             return
         if job.instance == "table_function":
-            outcome.output = [row["OUTPUT"] for row in table.records() if row["ERROR"] is None]
+            observed.output = [row["OUTPUT"] for row in table.records() if row["ERROR"] is None]
         else:
-            outcome.output = table.rows[0][0]
+            observed.output = table.rows[0][0]
 
-    def _take_rows(self, outcome: Outcome) -> None:
+    def _take_rows(self, observed: Observed) -> None:
         """Read RESULTS, STATE and JOB_ROWS, and leave them empty for the next case."""
         results, state = self._location.name("RESULTS"), self._location.name("STATE")
         saved = read_table(self._session, f"SELECT OUTPUT FROM {results} ORDER BY SEQ")
-        outcome.rows = [output for (output,) in saved.rows]
+        observed.rows = [output for (output,) in saved.rows]
         kept = read_table(self._session, f"SELECT VALUE FROM {state}")
         cursors = (value.get("cursor") for (value,) in kept.rows if isinstance(value, dict))
-        outcome.cursor = next(cursors, None)
+        observed.cursor = next(cursors, None)
         statuses = self._location.name("JOB_ROWS")
         sent = read_table(self._session, f"SELECT KEY, STATUS FROM {statuses}")
-        outcome.each = {row[0]: row[1] for row in sent.rows}
+        observed.each = {row[0]: row[1] for row in sent.rows}
         for name, table in ((results, saved), (state, kept), (statuses, sent)):
             if table.rows:
                 query(self._session, f"DELETE FROM {name}")
 
-    def _take_tables(self, job: str, outcome: Outcome) -> None:
+    def _take_tables(self, job: str, observed: Observed) -> None:
         """Read the job's table and its rejects, and leave none for the next case."""
         session, rejects = self._session, self._location.name("JOB_REJECTS")
         for table in (table for table in self._loads if table.job == job):
             # A run that fails may have made no table.
             if described := query_if_exists(session, f"DESCRIBE TABLE {table.name}"):
-                outcome.columns = {row["name"]: row["type"] for row in described}
-                outcome.table = read_table(session, f"SELECT * FROM {table.name}").records()
+                observed.columns = {row["name"]: row["type"] for row in described}
+                observed.table = read_table(session, f"SELECT * FROM {table.name}").records()
             rows = read_table(session, f"SELECT RECORD FROM {rejects}").rows
-            outcome.rejects = [record for (record,) in rows]
+            observed.rejects = [record for (record,) in rows]
         # While a case is recorded, the jobs that it calls load their tables too.
         ran = {job, *reached_from(self._project, job)}
         if names := {table.name for table in self._loads if table.job in ran}:
@@ -177,11 +174,12 @@ class ScratchEngine(ExitStack):
                 files[path].write_bytes(content_of(file, self._project.root))
             self._stage.put(files, overwrite=True)
 
-    def _read_stage(self, environment: CaseEnvironment, outcome: Outcome) -> None:
-        outcome.files = {file.path: None for file in self._stage.files(recursive=True)}
-        named = outcome.files.keys() & {path.lstrip("/") for path in environment.case.expect.files}
+    def _read_stage(self, environment: CaseEnvironment) -> None:
+        files = environment.observed.files
+        files |= {file.path: None for file in self._stage.files(recursive=True)}
+        named = files.keys() & {path.lstrip("/") for path in environment.case.expect.files}
         with scratch_directory() as directory:
             for path, copy in self._stage.get(named, directory).items():
                 content = copy.read_bytes()
                 is_packed = path.endswith(".gz") and content.startswith(b"\x1f\x8b")
-                outcome.files[path] = gzip.decompress(content) if is_packed else content
+                files[path] = gzip.decompress(content) if is_packed else content

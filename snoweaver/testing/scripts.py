@@ -1,4 +1,4 @@
-"""What the outside world says to one case, whether it was canned by hand or recorded."""
+"""What the outside world says to one case, whether it is written in the case or recorded."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -35,8 +35,10 @@ class Answer:
 
 @dataclass
 class Call:
+    """A `call_proc`. Recordings hold these fields."""
+
     job: str
-    arguments: dict[str, Any]
+    args: dict[str, Any] = field(default_factory=dict)
     result: str | None = None
     error: str | None = None
 

@@ -15,11 +15,11 @@ def comparable_columns(
     expected: Mapping[str, str | None], actual: Mapping[str, str]
 ) -> tuple[Row, Row]:
     """A column that is expected as null must be absent."""
-    wanted = {column_name(name): kind and _spelt(kind) for name, kind in expected.items()}
-    return wanted, {name: _spelt(actual[name]) if name in actual else None for name in wanted}
+    wanted = {column_name(name): kind and _normalized(kind) for name, kind in expected.items()}
+    return wanted, {name: _normalized(actual[name]) if name in actual else None for name in wanted}
 
 
-def _spelt(kind: str) -> str:
+def _normalized(kind: str) -> str:
     return kind if kind == ANY else str(parse_type(kind) or kind)
 
 
@@ -27,7 +27,7 @@ def comparable_rows(expected: Sequence[Row], actual: Sequence[Row]) -> tuple[lis
     """The actual rows in the order of the expected ones, with only the columns that those name."""
     wanted = [{column_name(name): value for name, value in row.items()} for row in expected]
     found = [{name: _shown(value) for name, value in row.items()} for row in actual]
-    partners = _partners([[n for n, r in enumerate(found) if _row_fits(w, r)] for w in wanted])
+    partners = _best_pairs([[n for n, r in enumerate(found) if _row_fits(w, r)] for w in wanted])
     taken = set(partners.values())
     others = (row for number, row in enumerate(found) if number not in taken)
     ordered = []
@@ -41,7 +41,7 @@ def comparable_rows(expected: Sequence[Row], actual: Sequence[Row]) -> tuple[lis
     return wanted, [*ordered, *extra]
 
 
-def _partners(candidates: list[list[int]]) -> dict[int, int]:
+def _best_pairs(candidates: list[list[int]]) -> dict[int, int]:
     """Pairs as many expected rows as possible with actual ones (a maximum matching)."""
     owners: dict[int, int] = {}
 
@@ -63,19 +63,19 @@ def _row_fits(expected: Row, actual: Row) -> bool:
     return all(name in actual and _cell_fits(v, actual[name]) for name, v in expected.items())
 
 
-class _Moment(str):
+class _Timestamp(str):
     """A timestamp column's value, which any spelling of the same instant matches."""
 
 
 def _shown(value: Any) -> Any:
     if isinstance(value, datetime):
-        return _Moment((value.astimezone(UTC) if value.tzinfo else value).isoformat())
+        return _Timestamp((value.astimezone(UTC) if value.tzinfo else value).isoformat())
     return value.isoformat() if isinstance(value, date | time) else value
 
 
 def _cell_fits(expected: Any, actual: Any) -> bool:
     return fits(expected, actual) or (
-        isinstance(actual, _Moment) and same_instant(expected, actual)
+        isinstance(actual, _Timestamp) and same_instant(expected, actual)
     )
 
 
