@@ -29,6 +29,10 @@ _TEXT_CONTEXTS = {
     "path": OutputContext.PATH,
 }
 _CALL = re.compile(r"\s*(\w+)\s*(\(.*\))?\s*", re.DOTALL)
+# A job takes null for these if what they read is missing.
+_MAY_BE_MISSING = re.compile(
+    r"paginate\.(next|total)|incremental\.token|retry\.wait|outcome\.error|load\.columns\..+"
+)
 _REMEDIES = {"_response": "Give a sample with --reply.", "_record": "Give one as _record=JSON."}
 
 
@@ -129,14 +133,14 @@ class Renderer:
             if name == "payload":
                 return self._payload(job, names)
             if name == "posthook":
-                as_json = job.replace_response and job.response_format == "json"
+                as_json = job.replace_response and job.response_format in ("json", "xml")
                 return self._render(source, name, "json" if as_json else "text", names)
             if name == "records" and job.replace_response and job.posthook:
                 names = names | {"_response": self._field("posthook", mark, job.posthook, names)}
         if mark.kind == "json":
             return plain(templates.json(source, name, in_request=True)(names))
         if mark.kind == "value":
-            missing_ok = name == "paginate.next"
+            missing_ok = bool(_MAY_BE_MISSING.fullmatch(name))
             return plain(templates.value(source, name, missing_ok)(names))
         context = _TEXT_CONTEXTS.get(mark.kind, OutputContext.REQUEST)
         if isinstance(source, list):
@@ -189,12 +193,26 @@ class Renderer:
     def _response(self, reply: str) -> Any:
         if not isinstance(self._job, WebJob):
             return parsed(reply)
-        if self._job.response_format != "json":
+        if self._job.response_format not in ("json", "xml"):
             return reply
+        if not reply.strip():
+            return None
+        if self._job.response_format == "xml":
+            return _xml(reply)
         try:
-            return loads(reply) if reply.strip() else None
+            return loads(reply)
         except JobError as error:
             raise UsageError(f"The sample reply is {error.cause}.") from None
+
+
+def _xml(reply: str) -> Any:
+    from snoweaver.runtime.formats.sources import Source
+    from snoweaver.runtime.formats.xml_files import parse_xml
+
+    try:
+        return parse_xml(Source.of("the sample reply", reply.lstrip().encode()), "utf-8")
+    except JobError as error:
+        raise UsageError(str(error)) from None
 
 
 def _require_samples(source: Any, names: Mapping[str, Any]) -> None:

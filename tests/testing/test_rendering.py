@@ -27,6 +27,16 @@ JOBS = {
         params: {since: "{{ _since }}"}
         save_results: true
     """,
+    "soap": """
+        type: web
+        endpoint: "{{ _proj.api }}"
+        params: {page: "{{ _page }}"}
+        response_format: xml
+        posthook: '{"list": {{ _response.r.item }}}'
+        replace_response: true
+        records: "{{ _response.list }}"
+        paginate: {type: page, total: "{{ _response.r.total }}"}
+    """,
     "shell": """
         type: ssh
         variables: {name: {type: text, test_value: a b}}
@@ -75,6 +85,8 @@ def lab(tmp_path_factory):
         (["note", "fail_when", "--header", "X-Bad=0"], False),
         (["note", "records", "--reply", '{"items": [1]}'], [1]),
         (["note", "incremental.cursor", '_record={"at": 3}'], 3),
+        (["soap", "records", "--reply", "<r><item>a</item><item>b</item></r>"], ["a", "b"]),
+        (["soap", "paginate.total", "--reply", "<r><item>a</item></r>"], None),
         (["shell", "command"], "cat 'a b'"),
         (["note", "--template", "{{ _vars.text }}{{ size }}", "text=007"], "0073"),
         (["--template", '{"a": "{{ a }}", "n": {{ _vars.n }}}', "--as", "json", 'a=x"', "n=2"],
@@ -95,6 +107,7 @@ def test_a_template_is_rendered_as_its_job_would(lab, arguments, rendered):
         (["note", "headers.nope"], 2, "leads nowhere"),
         (["note", "records"], 2, "Give a sample with --reply."),
         (["note", "records", "--reply", "{"], 2, "The sample reply is not valid JSON"),
+        (["soap", "records", "--reply", "<r>"], 2, "line 1: not valid XML"),
         (["note", "records", "--reply", "@nowhere.json"], 2, "Cannot read nowhere.json"),
         (["--function", "stric"], 2, "Did you mean `strict`?"),
         (["--template", "x", "--as", "sql"], 2, "There is no context"),
