@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 
 async def in_thread(work: Callable[[], T]) -> T:
-    """Each call gets a thread of its own, so no pool fills up, and Ctrl-C waits for no job."""
+    """A daemon thread for each call: slow jobs cannot fill a pool, or hold up Ctrl-C."""
     future: Future[T] = Future()
 
     def run() -> None:
@@ -64,7 +64,7 @@ class PageContext:
     target: str
     # As last read. `refresh` renews it.
     project: Project
-    # The browser's.
+    # The browser's time zone.
     zone: tzinfo
     on_files_changed: list[Callable[[], Awaitable[None] | None]] = field(default_factory=list)
 
@@ -76,7 +76,7 @@ class PageContext:
         return self.target == "local"
 
     async def use(self, work: Callable[[Workspace], T], *, deploys: bool = False) -> T:
-        """Only what runs something `deploys`. Looking at a page changes nothing."""
+        """Runs `work` in a thread. Pass `deploys` only to run something, never to read."""
 
         def run() -> T:
             with self.shared.open(self.target, deploys=deploys) as workspace:

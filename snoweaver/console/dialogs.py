@@ -6,7 +6,16 @@ from contextlib import contextmanager
 from nicegui import ui
 
 from snoweaver.console.components import Prose
-from snoweaver.console.widgets import Look, box, button, captioned, notice, text_input, toast
+from snoweaver.console.widgets import (
+    Look,
+    box,
+    button,
+    captioned,
+    entered,
+    notice,
+    text_input,
+    toast,
+)
 from snoweaver.errors import ProjectError, SnoweaverError
 
 
@@ -19,8 +28,8 @@ def dialog(
     look: Look = "primary",
     is_wide: bool = False,
 ) -> Iterator[ui.dialog]:
-    """The block draws its body. It closes once `action` succeeds, and otherwise says why not.
-    Without an action it has only Close."""
+    """The block draws the dialog's body. The dialog closes if `action` succeeds, and shows the
+    error if it fails. Without an action, its only button is Close."""
 
     async def submit() -> None:
         assert action
@@ -69,13 +78,13 @@ async def confirm(title: str, text: str, verb: str, look: Look = "danger") -> bo
 def ask_name(
     title: str, verb: str, name: str, action: Callable[[str], Awaitable[None]], hint: str = ""
 ) -> None:
-    with dialog(title, verb, lambda: action((field.value or "").strip())), captioned("Name"):
+    with dialog(title, verb, lambda: action(entered(field))), captioned("Name"):
         field = text_input("Name", name).props("autofocus")
         Prose(hint).classes("hint")
 
 
 def causes(error: SnoweaverError) -> str:
-    """The message without file and line, where it can be about only one file."""
+    """An error's message. If all its problems are in one file, without file and line."""
     if isinstance(error, ProjectError) and len({p.file for p in error.problems}) == 1:
         return "\n".join(f"{problem.cause} {problem.remedy}" for problem in error.problems)
     return str(error)

@@ -1,26 +1,19 @@
-"""The life of one open file: checking it as it changes, saving it, and following the disk."""
+"""One open file: checks it after each edit, saves it, and reloads it if it changes on disk."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from nicegui import background_tasks, ui
 
+from snoweaver.console import widgets
 from snoweaver.console.components import Code, Language
 from snoweaver.console.context import PageContext, RequestSequence, in_thread
 from snoweaver.console.dialogs import confirm
-from snoweaver.console.widgets import (
-    badge,
-    box,
-    button,
-    notice,
-    reporting,
-    set_badge,
-    toast,
-)
-from snoweaver.editing.changes import ChangedOnDisk
+from snoweaver.console.widgets import box, button, empty, notice, reporting, toast
+from snoweaver.editing.changes import ChangedOnDisk, remove_file
 from snoweaver.editing.drafts import Draft, UnparsedText
 from snoweaver.editing.job_drafts import JobDraft
 from snoweaver.errors import Problem, ProjectError, SnoweaverError, UsageError
@@ -35,23 +28,23 @@ _NOTICES_SHOWN = 20
 
 
 @dataclass(frozen=True)
-class Checked:
+class CheckResult:
     text: str
     problems: list[Problem]
     warnings: list[Problem] = field(default_factory=list)
-    # The project with this text in it. None while a field's text is not in the file.
+    # The project as if this text were saved. None while a field holds text that does not parse.
     workspace: Workspace | None = None
 
 
 class FileEditor:
-    """`on_opened` draws the file. `on_checked` shows what it can beside fields, and gives back
-    the problems that it has no place for. `before_save` may still change the draft."""
+    """`on_opened` draws the file. `on_checked` shows problems beside their fields, and returns
+    those that have no field. `before_save` may still change the draft."""
 
     def __init__(
         self,
         context: PageContext,
         on_opened: Callable[[], None],
-        on_checked: Callable[[Checked], Sequence[Problem]],
+        on_checked: Callable[[CheckResult], Sequence[Problem]],
         before_save: Callable[[], None] = lambda: None,
     ) -> None:
         self._before_save = before_save
@@ -63,7 +56,7 @@ class FileEditor:
         self._is_outdated = False
         self._shown: object = None
         self.is_unsaved = False
-        self.checked: Checked | None = None
+        self.checked: CheckResult | None = None
         context.on_files_changed.append(self._follow_disk)
 
     @property
@@ -75,11 +68,12 @@ class FileEditor:
     def is_open(self) -> bool:
         return self._draft is not None
 
-    def add_controls(self) -> None:
-        self._state = badge("").props("role=button")
+    def add_controls(self, actions: Mapping[str, Callable[[], Awaitable[None]]]) -> None:
+        self._state = widgets.badge("").props("role=button")
         self._state.on("click", js_handler="() => snoweaver.showProblem()")
         self._discard = button("Discard", self.reopen, look="quiet")
         self._save = button("Save", self._save_and_say, look="primary").classes("save")
+        widgets.actions_menu(actions)
         self._show_state()
 
     def add_notices(self) -> None:
@@ -89,7 +83,7 @@ class FileEditor:
         is_wanted = self._openings.next()
         draft = await in_thread(lambda: self._read(path))
         if is_wanted():
-            self._adopt(draft)
+            self._show_draft(draft)
 
     async def reopen(self) -> None:
         await self.open(self.draft.project.root / self.draft.file)
@@ -114,6 +108,12 @@ class FileEditor:
         with reporting():
             text = self.draft.text()
         self._code = Code("Source", text, language, retype, fills=True)
+
+    def add_yaml_error(self, view: str, tabs: ui.tabs) -> None:
+        """Drawn in place of a form or a canvas while the YAML does not parse."""
+        hint = f"The {view} comes back once the YAML can be read."
+        with empty("code_off", "This file has a mistake in its YAML", hint):
+            button("Edit the YAML", lambda: tabs.set_value("YAML"))
 
     def changed(self) -> None:
         self._set_unsaved(True)
@@ -151,6 +151,10 @@ class FileEditor:
         with suppress(SnoweaverError):
             await self._context.refresh()
 
+    async def remove(self) -> None:
+        draft = self.draft
+        await in_thread(lambda: remove_file(draft.project.root, draft.file, expected=draft.saved))
+
     async def _save_and_say(self) -> None:
         path = self.draft.file
         await self.save()
@@ -160,7 +164,7 @@ class FileEditor:
         project = self._context.project
         is_job = path in (*project.job_files.values(), *project.base_files.values())
         draft = (JobDraft if is_job else Draft).read(project, path)
-        # The page would get it masked, and then save the mask.
+        # The page would receive the secret masked, and then save the mask in its place.
         self._refuse_secrets(draft.typed, f"{draft.file} is not shown, because it")
         return draft
 
@@ -171,7 +175,7 @@ class FileEditor:
                 "its name. If that value is only a placeholder, set the real one there."
             )
 
-    def _adopt(self, draft: Draft) -> None:
+    def _show_draft(self, draft: Draft) -> None:
         self.close()
         self._draft = draft
         self._on_opened()
@@ -196,24 +200,24 @@ class FileEditor:
             with self._context.client:
                 self._show(checked)
 
-    def _inspect(self, draft: Draft) -> Checked:
+    def _inspect(self, draft: Draft) -> CheckResult:
         unparsed: list[Problem] = [*draft.unparsed.values()]
         try:
             text = draft.text()
         except SnoweaverError as error:
-            return Checked("", [Problem(draft.file, 1, str(error)), *unparsed])
+            return CheckResult("", [Problem(draft.file, 1, str(error)), *unparsed])
         try:
             workspace = draft_workspace(draft)
         except SnoweaverError:
             # The project file is broken, which the page's banner says.
-            return Checked(text, unparsed)
+            return CheckResult(text, unparsed)
         project = workspace.project
         problems = project.problems_in(project.root / draft.file)
         warnings = [warning for warning in project.warnings if warning.file == draft.file]
         problems = [problem for problem in problems if problem.key not in draft.unparsed]
-        return Checked(text, unparsed + problems, warnings, None if unparsed else workspace)
+        return CheckResult(text, unparsed + problems, warnings, None if unparsed else workspace)
 
-    def _show(self, checked: Checked) -> None:
+    def _show(self, checked: CheckResult) -> None:
         self._show_state()
         if self._code and not self._code.is_deleted:
             own = (p for p in checked.problems if p.file == self.draft.file)
@@ -263,7 +267,7 @@ class FileEditor:
     def _show_state(self) -> None:
         count = len(self.checked.problems if self.checked else ())
         text = counted(count, "problem") if count else "Unsaved" if self.is_unsaved else ""
-        set_badge(self._state, text, "failed" if count else "unsaved")
+        widgets.set_badge(self._state, text, "failed" if count else "unsaved")
         self._discard.set_visibility(self.is_unsaved)
         self._save.set_enabled(self.is_unsaved)
 
@@ -285,6 +289,6 @@ class FileEditor:
             self._is_outdated = newer is None or newer.saved != draft.saved
             is_stale = self._is_outdated or (newer and newer.inherited != draft.inherited)
             if newer and is_stale and not self.is_unsaved:
-                self._adopt(newer)
+                self._show_draft(newer)
             else:
                 self.check()

@@ -1,4 +1,4 @@
-"""Stands before every route and the websocket.
+"""Checks every request and websocket: its host, its origin and the console's token.
 
 The token is the first part of every path. A cookie would not do: browsers send one to every port
 of a host, so any other program on this machine could collect it.
@@ -27,7 +27,7 @@ _HEADERS = {
 
 
 class Guard:
-    """All that a page shows of a project goes over the websocket, and through `mask`."""
+    """Also masks secrets in websocket messages, which carry all that a page shows."""
 
     def __init__(self, app: ASGIApp, token: str, mask: Callable[[str], str]) -> None:
         self._app, self._token, self._mask = app, token, mask

@@ -22,7 +22,7 @@ from snoweaver.workspace import Overview
 from snoweaver.workspace.shared import SharedProject
 
 _POLL_SECONDS = 1.5
-# Each reading of an account wakes a warehouse.
+# Reading an account's status wakes a warehouse, so the result is kept this long.
 _ACCOUNT_STATUS_SECONDS = 300
 _PROBLEMS_SHOWN = 100
 
@@ -104,9 +104,8 @@ class _Layout:
 
     def _show_failures(self, overview: Overview | None) -> None:
         """None is a target that could not be read."""
-        troubled = (
-            [item.health for item in overview.items if item.needs_attention] if overview else []
-        )
+        items = overview.items if overview else []
+        troubled = [item.health for item in items if item.needs_attention]
         stale = troubled.count("stale")
         counts = {"failing": len(troubled) - stale, "stale": stale}
         text = ", ".join(f"{count:,} {word}" for word, count in counts.items() if count)
@@ -143,9 +142,8 @@ class _Layout:
             )
 
     def _target_menu(self) -> None:
-        context, target = self._context, self._context.project.target
-        is_local = target.name == "local"
-        chip = button(f"Target: {target.name}", icon="laptop" if is_local else "cloud")
+        context, is_local = self._context, self._context.is_local
+        chip = button(f"Target: {context.target}", icon="laptop" if is_local else "cloud")
         chip.classes("target" if is_local else "target account").props("icon-right=expand_more")
 
         def switch(name: str) -> None:

@@ -13,12 +13,11 @@ from nicegui import app, core, ui
 
 from snoweaver.console import layout
 from snoweaver.console.guard import Guard
-from snoweaver.console.pages import deploy, files
+from snoweaver.console.pages import deploy, downloads, files
 from snoweaver.console.pages.jobs.page import JobsPage
 from snoweaver.console.pages.overview import OverviewPage
 from snoweaver.console.pages.pipelines.page import PipelinesPage
 from snoweaver.console.pages.shared_files import SharedFilesPage
-from snoweaver.console.pages.tables.export import add_export_route
 from snoweaver.console.pages.tables.page import TableBrowserPage
 from snoweaver.errors import UsageError
 from snoweaver.project.files import MAX_FILE_BYTES
@@ -75,10 +74,9 @@ def _listen(port: int | None) -> socket.socket:
 
 def _application(shared: SharedProject, target: str, token: str) -> FastAPI:
     layout.add_pages(_PAGES, shared, target)
-    files.add_download_route(shared)
-    add_export_route(shared)
+    downloads.add_download_routes(shared)
     app.add_static_files("/static", _STATIC)
-    # Long polling would pass by the guard's mask.
+    # Long polling would bypass the guard's masking.
     app.config.socket_io_js_transports = ["websocket"]
     core.sio.eio.transports = ["websocket"]
     core.sio.eio.max_http_buffer_size = 2 * MAX_FILE_BYTES
@@ -92,7 +90,7 @@ def _application(shared: SharedProject, target: str, token: str) -> FastAPI:
         language="en-US",
         tailwind=False,
         binding_refresh_interval=None,
-        # A page keeps its unsaved edits for this long without its browser.
+        # How long a page keeps its unsaved edits after the browser disconnects.
         reconnect_timeout=600,
         gzip_middleware_factory=None,
         show_welcome_message=False,

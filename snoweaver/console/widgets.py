@@ -16,7 +16,7 @@ Look = Literal["plain", "primary", "danger", "quiet"]
 
 _ICONS = {"error": "error", "warning": "warning", "info": "info", "success": "check_circle"}
 STATE_WORDS = {"started": "active", "suspended": "paused", "manual": "runs by hand"}
-FIELD = "outlined dense hide-bottom-space"
+_FIELD = "outlined dense hide-bottom-space"
 
 
 def box(classes: str, tag: str = "div") -> ui.element:
@@ -24,7 +24,7 @@ def box(classes: str, tag: str = "div") -> ui.element:
 
 
 def labelled(element: Any, label: str) -> Any:
-    """Not through `props`, which would parse the label."""
+    """Sets the accessible name. Calling `props()` would parse the label's quotes."""
     element.props["aria-label"] = label
     return element
 
@@ -43,9 +43,9 @@ def button(
     async def act() -> None:
         if element.props.get("loading") or action is None:
             return
-        # The action may remove the button, and what it shows must outlive that.
+        # The action may delete the button, so its dialogs and toasts belong to the page.
         with element.client.content, reporting():
-            # Only a coroutine: a dialog, which its `close` returns, can be awaited too.
+            # Not `isawaitable`: `dialog.close` returns the dialog, which is awaitable too.
             if inspect.iscoroutine(pending := action()):
                 element.props("loading")
                 try:
@@ -63,12 +63,12 @@ def icon_button(icon: str, label: str, action: Callable[[], Any] | None = None) 
     return element
 
 
-def menu(label: str, icon: str, items: Mapping[str, Callable[[], Awaitable[None]]]) -> None:
+def actions_menu(items: Mapping[str, Callable[[], Awaitable[None]]]) -> None:
     async def act(action: Callable[[], Awaitable[None]]) -> None:
         with opener.client.content, reporting():
             await action()
 
-    opener = icon_button(icon, label)
+    opener = icon_button("more_vert", "More actions")
     with opener, ui.menu().props(":transition-duration=80"):
         for text, action in items.items():
             ui.menu_item(text, lambda action=action: act(action))
@@ -122,7 +122,7 @@ def waiting(text: str) -> ui.element:
 
 @contextmanager
 def filling(place: ui.element, text: str) -> Iterator[None]:
-    """Shows a spinner until the block has filled `place`, or else why it could not."""
+    """Shows a spinner in `place` until the block replaces it. If the block fails, shows why."""
     with place.clear():
         waiting(text)
     try:
@@ -131,16 +131,6 @@ def filling(place: ui.element, text: str) -> Iterator[None]:
         if not place.is_deleted:
             with place.clear():
                 notice(str(error)).classes("failure")
-
-
-def column(name: str, label: str, width: int = 0) -> dict[str, Any]:
-    style = f"width: {width}px" if width else ""
-    return {"name": name, "field": name, "label": label, "align": "left", "headerStyle": style}
-
-
-def table(columns: list[dict[str, Any]], key: str) -> ui.table:
-    element = ui.table(columns=columns, rows=[], row_key=key)
-    return element.classes("table").props("flat dense hide-bottom hide-no-data")
 
 
 def badge(text: str, state: str = "") -> ui.label:
@@ -162,7 +152,7 @@ def facts(pairs: Mapping[str, object]) -> None:
 
 def text_input(label: str, value: str = "", placeholder: str = "") -> ui.input:
     element = ui.input(value=value, placeholder=placeholder or None)
-    labelled(element, label).props(f"{FIELD} spellcheck=false autocomplete=off")
+    labelled(element, label).props(f"{_FIELD} spellcheck=false autocomplete=off")
     return element
 
 
@@ -171,7 +161,7 @@ def select(
 ) -> ui.select:
     shown = dict(options) if isinstance(options, Mapping) else list(options)
     element = ui.select(shown, value=value, **more)
-    labelled(element, label).props(f"{FIELD} options-dense :transition-duration=80")
+    labelled(element, label).props(f"{_FIELD} options-dense :transition-duration=80")
     return element
 
 
@@ -180,6 +170,26 @@ def captioned(caption: str) -> Iterator[ui.element]:
     with box("field") as element:
         ui.label(caption).classes("caption")
         yield element
+
+
+def text_field(caption: str, value: str = "", placeholder: str = "") -> ui.input:
+    with captioned(caption):
+        return text_input(caption, value, placeholder)
+
+
+def select_field(
+    caption: str, options: Sequence[str] | Mapping[str, str], value: Any, **more: Any
+) -> ui.select:
+    with captioned(caption):
+        return select(caption, options, value, **more)
+
+
+def checkbox(text: str, value: bool = False) -> ui.checkbox:
+    return ui.checkbox(text, value=value).props("dense size=sm")
+
+
+def entered(field: ui.input) -> str:
+    return (field.value or "").strip()
 
 
 def tabs(names: Sequence[str], on_change: Callable[[str], Any], chosen: str = "") -> ui.tabs:

@@ -7,7 +7,7 @@ from nicegui import ui
 
 Language = Literal["Jinja", "YAML", "JSON", "SQL", "Python", "diff", ""]
 
-# The browser would gain nothing from more, and the websocket would be held up by it.
+# In characters. Longer text would block the websocket.
 _MOST_SHOWN = 2_000_000
 
 
@@ -21,7 +21,7 @@ class _Component(ui.element):
 class Code(_Component, component="code.js"):
     """An editor, or without `on_change` a viewer. Unless it `fills`, it grows with its text.
 
-    A viewer cuts very long text, so mask that first: half of a secret would pass the guard.
+    A viewer truncates very long text. Mask it first, as the guard would miss half of a secret.
     """
 
     def __init__(
@@ -44,7 +44,7 @@ class Code(_Component, component="code.js"):
 
 
 class Prose(_Component, component="prose.js"):
-    """Text in which what stands between backticks is set as code."""
+    """Text in which `backticks` mark code."""
 
     def __init__(self, text: str = "") -> None:
         super().__init__()

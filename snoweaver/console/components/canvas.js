@@ -3,7 +3,7 @@ import { HEIGHT, curveThrough, layOut } from "../../../../static/layout.js";
 const MARGIN = 28;
 const ZOOM = { least: 0.04, legible: 0.72, most: 1.8 };
 // A press that moves fewer pixels than this is a click.
-const SLACK = 4;
+const CLICK_DISTANCE = 4;
 
 const WIDTH = { least: 164, besideName: 44 };
 const LONGEST_NAME = 44;
@@ -13,14 +13,14 @@ const clipped = (text, length) => (text.length > length ? text.slice(0, length -
 const shortened = (name, half = LONGEST_NAME / 2) =>
   name.length > LONGEST_NAME ? `${name.slice(0, half - 1)}…${name.slice(-half)}` : name;
 
-const ruler = document.createElement("canvas").getContext("2d");
-ruler.font = "500 13.5px Roboto, system-ui, sans-serif";
+const measurer = document.createElement("canvas").getContext("2d");
+measurer.font = "500 13.5px Roboto, system-ui, sans-serif";
 
 export default {
   template: `
     <div class="canvas" :class="{ linking: link }">
       <svg ref="svg" aria-label="Task graph" @pointerdown="press($event, null)" @pointermove="move"
-           @pointerup="release" @pointercancel="drag = link = null" @wheel.prevent="turn">
+           @pointerup="release" @pointercancel="drag = link = null" @wheel.prevent="zoomByWheel">
         <defs>
           <marker id="arrow" viewBox="0 0 8 8" refX="8" refY="4" markerWidth="8" markerHeight="8"
                   markerUnits="userSpaceOnUse" orient="auto"><path d="M0,0.5 L8,4 L0,7.5 z" /></marker>
@@ -40,7 +40,7 @@ export default {
             </template>
           </g>
           <g v-for="node in drawnNodes" :key="node.id" class="node" role="button" tabindex="0"
-             :class="[node.role, node.look, verdict(node), { selected: node.id === selected, broken: node.broken }]"
+             :class="[node.role, node.look, dropState(node), { selected: node.id === selected, broken: node.broken }]"
              :transform="node.transform" :aria-label="node.role + ' ' + node.name"
              :data-state="node.state" @pointerdown.stop="press($event, node)"
              @keydown.enter="$emit('pick', node.id)">
@@ -74,7 +74,7 @@ export default {
   computed: {
     // Every task is as wide as the longest name needs.
     size() {
-      const widths = this.nodes.map(({ name }) => ruler.measureText(shortened(name)).width * 1.04);
+      const widths = this.nodes.map(({ name }) => measurer.measureText(shortened(name)).width * 1.04);
       return [Math.ceil(Math.max(WIDTH.least, Math.max(...widths) + WIDTH.besideName)), HEIGHT];
     },
     // As text, so that the layout is made again only when the graph itself changes.
@@ -176,7 +176,7 @@ export default {
     step(factor) {
       this.zoom(factor, [this.$el.clientWidth / 2, this.$el.clientHeight / 2]);
     },
-    turn(event) {
+    zoomByWheel(event) {
       this.zoom(Math.exp(-event.deltaY / (event.ctrlKey ? 100 : 500)), this.pointOf(event));
     },
     pointOf(event) {
@@ -193,7 +193,7 @@ export default {
       if (!drag) return;
       const [x, y] = this.pointOf(event);
       const [dx, dy] = [x - drag.start[0], y - drag.start[1]];
-      if (drag.isClick && Math.hypot(dx, dy) < SLACK) return;
+      if (drag.isClick && Math.hypot(dx, dy) < CLICK_DISTANCE) return;
       drag.isClick = false;
       if (drag.node?.role !== "task") {
         this.view = { ...view, x: drag.view.x + dx, y: drag.view.y + dy };
@@ -231,7 +231,7 @@ export default {
       found.delete(id);
       return found;
     },
-    verdict({ id, role }) {
+    dropState({ id, role }) {
       if (!this.link || id === this.link.from) return "";
       if (id === this.link.over) return this.isRefused ? "refused" : "accepted";
       return role !== "task" || this.link.earlier.has(id) ? "barred" : "";

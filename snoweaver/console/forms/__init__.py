@@ -1,1 +1,1 @@
-"""Forms over a draft's settings. Their fields come from the models, so they cannot drift."""
+"""Forms over a draft's settings. Their fields are generated from the models."""

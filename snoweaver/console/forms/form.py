@@ -25,12 +25,12 @@ _WIDE_KEYS = {"description", "schedule"}
 
 
 @dataclass(frozen=True)
-class _Drawn:
+class _DrawnField:
     holder: ui.element
     error: Prose
     path: FieldPath
     field: FormField | None = None
-    # Says whether its value is the base's.
+    # Holds "from BASE" or "Reset to BASE".
     origin: ui.element | None = None
 
 
@@ -48,7 +48,7 @@ class Form:
         self._editor, self._options, self._on_change = editor, options, on_change
         self._extras = extras
         self.draft = editor.draft
-        self._drawn: dict[str, _Drawn] = {}
+        self._drawn: dict[str, _DrawnField] = {}
         self._titles: set[str] = set()
 
     def add_section(
@@ -95,8 +95,8 @@ class Form:
             self._fill(drawn.holder, drawn.path, field or drawn.field)
 
     def add_error_label(self, path: FieldPath, holder: ui.element) -> None:
-        """For a control that is no key's field, such as an entry's name."""
-        self._drawn[str(path)] = _Drawn(holder, Prose().classes("field-error"), path)
+        """For a control that edits no value, such as the box for an entry's name."""
+        self._drawn[str(path)] = _DrawnField(holder, Prose().classes("field-error"), path)
 
     def changed(self, path: FieldPath) -> None:
         self._editor.changed()
@@ -147,7 +147,7 @@ class Form:
         is_nested = field.kind in ("group", "entries")
         options = self._options(str(path), field)
         with holder.clear():
-            # A section of one key is named after it already.
+            # If a section has this key's name, its title serves as the caption.
             has_caption = str(path) not in self._titles and not is_switched(field)
             if has_caption and field.kind not in ("flag", "structure"):
                 ui.label(caption_of(field)).classes("caption")
@@ -163,21 +163,21 @@ class Form:
                 self._add_text(path, field)
             error = Prose().classes("field-error")
             origin = box("origin line-up") if self.draft.inherited else None
-            self._drawn[str(path)] = _Drawn(holder, error, path, field, origin)
+            self._drawn[str(path)] = _DrawnField(holder, error, path, field, origin)
             if not is_nested:
                 Prose(for_page(field.description)[0]).classes("hint")
             if extra := self._extras.get(str(path)):
                 extra()
 
     def _show_scale(self, variable: FieldPath) -> None:
-        """Only a number has one."""
+        """Hide a variable's `scale` field unless the variable is a number."""
         drawn = self._drawn.get(str(variable / "scale"))
         if drawn and not drawn.holder.is_deleted:
             is_number = spelling(variable.mapping.get("type")) == "number"
             drawn.holder.set_visibility(is_number or (variable / "scale").is_given)
 
     def _setter(self, path: FieldPath, field: FormField) -> Callable[[Any, bool], None]:
-        """An empty value takes its key out of the file, with a mapping that was made for it."""
+        """An empty value removes its key, and a parent mapping that was made only for that key."""
         had_parent = path.parent.value is not None
 
         def write(value: Any, is_empty: bool) -> None:
@@ -243,7 +243,7 @@ class Form:
             control.on_value_change(lambda event: typed(event.value or ""))
 
     def _add_structure(self, path: FieldPath, field: FormField) -> None:
-        """Where a key takes either, a switch says whether it is YAML or one template."""
+        """A YAML editor. If the key can also be one template, a switch chooses between the two."""
         write, original = self._setter(path, field), path.value
         unparsed = self.draft.unparsed.get(str(path))
         is_text = bool(field.template) and isinstance(original, str) and not unparsed
@@ -283,6 +283,11 @@ class Form:
                 modes.on_value_change(lambda event: switch(bool(event.value)))
         slot = box("stack")
         draw()
+
+
+def take_fields(fields: dict[str, FormField], *keys: str) -> list[FormField]:
+    """Remove the fields of these keys and return them, so that no key is drawn twice."""
+    return [fields.pop(key) for key in keys if key in fields]
 
 
 def _is_code(field: FormField) -> bool:

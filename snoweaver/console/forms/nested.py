@@ -45,7 +45,7 @@ class Group:
         self._draw()
 
     def _choice_in_file(self) -> str | None:
-        """None if the file uses none of the group's models."""
+        """The model that the file uses: its name, "" if there is no choice, or None for none."""
         field, value = self._field, self._path.value
         if not field.choices:
             return None if field.is_optional and value is None else ""

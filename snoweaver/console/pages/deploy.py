@@ -38,9 +38,11 @@ class DeployPage:
                 self._again = button("Plan again", self._plan, icon="refresh")
                 self._apply = button(f"Deploy to {context.target}", self._deploy, look="primary")
             with box("line-up wraps plan-options"):
-                self._prune = self._add_option("Drop what the files no longer describe")
-                self._unchecked = self._add_option("Skip the access checks")
-                self._unchecked.set_visibility(not context.is_local)
+                self._prune = widgets.checkbox("Drop what the files no longer describe")
+                self._skip_checks = widgets.checkbox("Skip the access checks")
+                for option in (self._prune, self._skip_checks):
+                    option.on_value_change(self._plan)
+                self._skip_checks.set_visibility(not context.is_local)
                 if not context.is_local:
                     box("grow")
                     button("Show admin.sql", self._show_admin_sql, look="quiet")
@@ -49,9 +51,6 @@ class DeployPage:
             self._body = box("stack")
         context.on_files_changed.append(self._follow_disk)
         await self._plan()
-
-    def _add_option(self, text: str) -> ui.checkbox:
-        return ui.checkbox(text).props("dense size=sm").on_value_change(self._plan)
 
     def _add_target(self, name: str) -> None:
         context = self._context
@@ -77,7 +76,7 @@ class DeployPage:
         # A broken file's objects would be dropped as though it were gone.
         self._prune.set_visibility(not context.project.problems)
         prune = bool(self._prune.value) and not context.project.problems
-        options = {"prune": prune, "check_access": not self._unchecked.value}
+        options = {"prune": prune, "check_access": not self._skip_checks.value}
         self._apply.disable()
         self._summary.set_text("")
         with widgets.filling(self._body, f"Comparing the project with {context.target}"):
@@ -91,8 +90,8 @@ class DeployPage:
     def _draw(self, deployment: Deployment) -> None:
         plan, is_local = deployment.plan, self._context.is_local
         counts = Counter(change.action for change in plan.changes)
-        tally = ", ".join(f"{count:,} to {action}" for action, count in counts.items())
-        self._summary.set_text(f"{self._schema} · {tally or 'no changes'}")
+        totals = ", ".join(f"{count:,} to {action}" for action, count in counts.items())
+        self._summary.set_text(f"{self._schema} · {totals or 'no changes'}")
         is_blocked = bool(plan.blockers or (deployment.left_out and not is_local))
         self._apply.set_enabled(bool(plan.changes) and not is_blocked)
         with self._body.clear():
@@ -140,7 +139,7 @@ class DeployPage:
         target = self._context.target
         with dialogs.dialog(f"Send secrets to {target}", "Send", push):
             Prose(f"The values come from `.env.{target}` and the environment.")
-            replaces = ui.checkbox("Replace those that have a value").props("dense size=sm")
+            replaces = widgets.checkbox("Replace those that have a value")
 
     async def _deploy(self) -> None:
         context, changes, options = self._context, self._shown.changes, self._options
@@ -186,5 +185,5 @@ class DeployPage:
 
     def _set_deploying(self, is_deploying: bool) -> None:
         self._is_deploying = is_deploying
-        for control in (self._prune, self._unchecked, self._again):
+        for control in (self._prune, self._skip_checks, self._again):
             control.set_enabled(not is_deploying)

@@ -7,10 +7,9 @@ from typing import Any, ClassVar
 
 from nicegui import ui
 
-from snoweaver.console import widgets
 from snoweaver.console.components import Picker
 from snoweaver.console.context import PageContext
-from snoweaver.console.file_editor import Checked, FileEditor
+from snoweaver.console.file_editor import CheckResult, FileEditor
 from snoweaver.console.widgets import box, button, notice
 from snoweaver.errors import Problem, SnoweaverError, UsageError
 from snoweaver.project.wording import describe
@@ -47,7 +46,7 @@ class FileListPage(ABC):
     @abstractmethod
     async def _ask_new(self) -> None: ...
 
-    def _checked(self, checked: Checked) -> Sequence[Problem]:
+    def _checked(self, checked: CheckResult) -> Sequence[Problem]:
         return checked.problems
 
     def _before_save(self) -> None:
@@ -108,5 +107,4 @@ class FileListPage(ABC):
             with box("grow"):
                 ui.label(Path(path).stem).classes("title ellipsis").props("role=heading")
                 ui.label(path).classes("hint ellipsis")
-            self._editor.add_controls()
-            widgets.menu("More actions", "more_vert", actions)
+            self._editor.add_controls(actions)

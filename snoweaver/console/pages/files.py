@@ -1,7 +1,6 @@
 """The DATA stage: list, upload, download and remove."""
 
 import re
-import shutil
 import tempfile
 import unicodedata
 from collections.abc import Awaitable, Callable
@@ -9,26 +8,22 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 from urllib.parse import quote
 
-from fastapi import Response
-from fastapi.responses import FileResponse, PlainTextResponse
-from nicegui import app, events, ui
-from starlette.background import BackgroundTask
+from nicegui import events, ui
 
 from snoweaver.console import dialogs, widgets
 from snoweaver.console.context import PageContext
-from snoweaver.console.widgets import box, button, captioned, empty, icon_button
-from snoweaver.errors import SnoweaverError, UsageError
+from snoweaver.console.widgets import box, button, empty, icon_button
+from snoweaver.errors import UsageError
 from snoweaver.project import Project
 from snoweaver.value_text import counted
 from snoweaver.workspace.browsing import is_deployed
-from snoweaver.workspace.shared import SharedProject
 
 _MOST_LISTED = 200
 _COLUMNS = [
-    widgets.column("path", "Path") | {"classes": "mono"},
-    widgets.column("size", "Size", 110) | {"align": "right"},
-    widgets.column("modified", "Modified", 200) | {"align": "right"},
-    widgets.column("actions", "", 110),
+    {"name": "path", "label": "Path", "align": "left", "classes": "mono"},
+    {"name": "size", "label": "Size", "align": "right", "headerStyle": "width: 110px"},
+    {"name": "modified", "label": "Modified", "align": "right", "headerStyle": "width: 200px"},
+    {"name": "actions", "label": "", "align": "left", "headerStyle": "width: 110px"},
 ]
 _ROW_ACTIONS = """
 <q-td :props="props" class="text-right">
@@ -39,26 +34,6 @@ _ROW_ACTIONS = """
          @click="$parent.$emit('remove', props.row.path)" />
 </q-td>
 """
-
-
-def add_download_route(shared: SharedProject) -> None:
-    @app.get("/download")
-    def download(target: str, path: str) -> Response:
-        scratch = Path(tempfile.mkdtemp(prefix="snoweaver-"))
-        clean_up = BackgroundTask(shutil.rmtree, scratch)
-        try:
-            with shared.open(target) as workspace:
-                [file] = workspace.stage.select([path])
-                workspace.stage.get(file, scratch / "file")
-        except SnoweaverError as error:
-            return PlainTextResponse(shared.mask(str(error)), 404, background=clean_up)
-        # Never as a type that a browser would run with the console's rights.
-        return FileResponse(
-            scratch / "file",
-            media_type="application/octet-stream",
-            filename=PurePosixPath(file).name,
-            background=clean_up,
-        )
 
 
 class FilesPage:
@@ -91,8 +66,7 @@ class FilesPage:
                 hint = "Jobs write their downloads here, and a deploy copies stage_assets/ here."
                 empty("folder_open", "No files yet", hint)
                 return
-            table = widgets.table(_COLUMNS, "path")
-            table.rows = [
+            rows = [
                 {
                     "path": file.path,
                     "size": _size(file.size),
@@ -101,6 +75,9 @@ class FilesPage:
                 }
                 for file in found[:_MOST_LISTED]
             ]
+            columns = [column | {"field": column["name"]} for column in _COLUMNS]
+            table = ui.table(columns=columns, rows=rows, row_key="path").classes("table")
+            table.props("flat dense hide-bottom hide-no-data")
             table.add_slot("body-cell-actions", _ROW_ACTIONS)
             table.on("remove", lambda event: self._remove(event.args))
             with box("foot"):
@@ -117,17 +94,18 @@ class FilesPage:
                 await self._load()
 
     def _ask_upload(self) -> None:
-        _Upload(self._context, self._load)
+        _UploadDialog(self._context, self._load)
 
 
-class _Upload:
-    """A dialog. Files wait in a scratch folder, so an upload that is refused can be sent again."""
+class _UploadDialog:
+    """Files wait in a scratch folder, so an upload that is refused can be sent again."""
 
     def __init__(self, context: PageContext, on_done: Callable[[], Awaitable[None]]) -> None:
         self._context, self._on_done = context, on_done
         self._scratch = tempfile.TemporaryDirectory(prefix="snoweaver-")
         self._copies: dict[str, Path] = {}
-        # A browser sends `"` and line ends in a name as %22 and the like, and `%` as it is.
+        # By the name that arrives. A browser percent-encodes `"` and line ends but not `%` itself,
+        # so that name cannot be decoded.
         self._true_names: dict[str, str] = {}
         with dialogs.dialog(f"Upload to {context.target}", "Upload", self._put) as dialog:
             uploader = ui.upload(
@@ -139,9 +117,8 @@ class _Upload:
             uploader.on("added", lambda event: self._expect(event.args), js_handler=names)
             uploader.on("removed", lambda event: self._forget(event.args), js_handler=names)
             self._count = ui.label().classes("hint")
-            with captioned("Folder"):
-                self._folder = widgets.text_input("Folder", placeholder="The stage's root")
-            self._replace = ui.checkbox("Replace files of the same name").props("dense size=sm")
+            self._folder = widgets.text_field("Folder", placeholder="The stage's root")
+            self._replace = widgets.checkbox("Replace files of the same name")
         dialog.on_value_change(lambda event: None if event.value else self._scratch.cleanup())
 
     def _expect(self, names: list[str]) -> None:
@@ -169,7 +146,7 @@ class _Upload:
         for sent, copy in self._copies.items():
             name = PurePosixPath(self._true_names.get(sent, sent)).name
             self._copies[sent] = copy.rename(copy.with_name(name))
-        folder, files = f"{(self._folder.value or '').strip()}/", list(self._copies.values())
+        folder, files = f"{widgets.entered(self._folder)}/", list(self._copies.values())
         for file in files:
             _refuse_asset(self._context.project, folder + file.name)
         overwrite = bool(self._replace.value)
@@ -181,7 +158,7 @@ class _Upload:
 
 
 def _refuse_asset(project: Project, path: str) -> None:
-    """The next deploy would undo any change to it."""
+    """The next deploy would undo any change to a file that comes from stage_assets/."""
     parts = PurePosixPath(path.lstrip("/")).parts
     path = "/".join(parts[1:] if parts[0].upper() == "@DATA" else parts)
     if path in project.assets:

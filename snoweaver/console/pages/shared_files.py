@@ -9,12 +9,11 @@ from nicegui import ui
 from snoweaver.console import dialogs, widgets
 from snoweaver.console.components import Code, Language
 from snoweaver.console.context import PageContext, in_thread
-from snoweaver.console.file_editor import Checked
+from snoweaver.console.file_editor import CheckResult
 from snoweaver.console.pages.file_list import FileListPage
 from snoweaver.console.pages.jobs.editor import JobEditor
 from snoweaver.console.values import show_value
 from snoweaver.console.widgets import box, button, captioned, empty
-from snoweaver.editing.changes import remove_file
 from snoweaver.editing.libraries import create_shared_file, sample_call
 from snoweaver.editing.pipelines import sql_files
 from snoweaver.errors import Problem, UsageError
@@ -96,7 +95,7 @@ class SharedFilesPage(FileListPage):
             with box("body"):
                 self._draw_try_it()
 
-    def _checked(self, checked: Checked) -> Sequence[Problem]:
+    def _checked(self, checked: CheckResult) -> Sequence[Problem]:
         is_base = self._kind(self._name) == "base"
         return self._base.show_checked(checked) if is_base else checked.problems
 
@@ -130,16 +129,14 @@ class SharedFilesPage(FileListPage):
 
     async def _ask_new(self) -> None:
         async def create() -> None:
-            project, wanted = self._context.project, (name.value or "").strip()
+            project, wanted = self._context.project, widgets.entered(name)
             path = await in_thread(lambda: create_shared_file(project, wanted, kind.value))
             await self._show_new(path)
 
         if await self._editor.may_leave():
             with dialogs.dialog("New shared file", "Create", create):
-                with captioned("Name"):
-                    name = widgets.text_input("Name").props("autofocus")
-                with captioned("Kind"):
-                    kind = widgets.select("Kind", _KINDS, "macros")
+                name = widgets.text_field("Name").props("autofocus")
+                kind = widgets.select_field("Kind", _KINDS, "macros")
 
     async def _remove(self) -> None:
         draft = self._editor.draft
@@ -149,7 +146,5 @@ class SharedFilesPage(FileListPage):
                 "Take it out of those first."
             )
         if await dialogs.confirm("Remove this file?", f"This deletes {draft.file}.", "Remove"):
-            await in_thread(
-                lambda: remove_file(draft.project.root, draft.file, expected=draft.saved)
-            )
+            await self._editor.remove()
             await self._show_new("")

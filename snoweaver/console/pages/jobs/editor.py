@@ -6,11 +6,11 @@ from copy import deepcopy
 from snoweaver.console import widgets
 from snoweaver.console.components import Code
 from snoweaver.console.context import PageContext
-from snoweaver.console.file_editor import Checked, FileEditor
+from snoweaver.console.file_editor import CheckResult, FileEditor
 from snoweaver.console.forms.form import Form
 from snoweaver.console.pages.jobs.form import JobForm
 from snoweaver.console.pages.jobs.live_view import LiveView
-from snoweaver.console.widgets import box, button, empty
+from snoweaver.console.widgets import box
 from snoweaver.editing.curl.literals import hide_credentials
 from snoweaver.errors import Problem
 from snoweaver.workspace.drafts import job_sql
@@ -30,7 +30,7 @@ class JobEditor:
         self._body = box("body flush")
         self._show_tab(self._tab)
 
-    def show_checked(self, checked: Checked) -> Sequence[Problem]:
+    def show_checked(self, checked: CheckResult) -> Sequence[Problem]:
         if self._sql:
             self._sql.renew(checked)
         return self._form.show_problems(checked.problems) if self._form else checked.problems
@@ -58,9 +58,7 @@ class JobEditor:
                     lambda sql: Code("Generated SQL", sql, "SQL", fills=True),
                 )
             elif not draft.is_parsed:
-                hint = "The form comes back once the YAML can be read."
-                with empty("code_off", "This file has a mistake in its YAML", hint):
-                    button("Edit the YAML", lambda: self._tabs.set_value("YAML"))
+                self._editor.add_yaml_error("form", self._tabs)
             else:
                 self._form = JobForm(self._context, self._editor).form
         self._editor.check()

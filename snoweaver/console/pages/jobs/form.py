@@ -1,13 +1,12 @@
 """A job's form: the keys of its type, in sections."""
 
 from collections.abc import Callable
-from functools import partial, reduce
-from operator import truediv
+from functools import partial
 from typing import Any
 
 from snoweaver.console.context import PageContext
 from snoweaver.console.file_editor import FileEditor
-from snoweaver.console.forms.form import Form
+from snoweaver.console.forms.form import Form, take_fields
 from snoweaver.console.pages.jobs.host_key import ask_host_key
 from snoweaver.console.pages.jobs.secrets import add_secret_list, ask_secret, secret_names
 from snoweaver.console.widgets import box, button
@@ -17,7 +16,7 @@ from snoweaver.project.models import JOB_TYPES, GenericJob
 
 _TYPE = FormField("type", "choice", "What the job does.", True, False, "", choices=(*JOB_TYPES,))
 
-# Only an order: a key that is named nowhere here lands in the last section.
+# These only arrange the keys. One that is not listed goes under "More settings".
 _MAIN_KEYS = "method operation output_format endpoint port command output remote_path description"
 _FIRST_SECRET_KEYS = ("account_secret", "decrypt.key_secret", "encrypt.sign_secret")
 _SECTIONS = {
@@ -93,21 +92,20 @@ class JobForm:
         if not (self._draft.project.base_files or "extends" in self._draft.settings):
             del rest["extends"]
 
-        def take(keys: str) -> list[FormField]:
-            return [rest.pop(key) for key in keys.split() if key in rest]
-
         with self._holder.clear():
             with box("body"):
-                main = take(f"extends type instance {_MAIN_KEYS}")
+                main = take_fields(rest, "extends", "type", "instance", *_MAIN_KEYS.split())
                 self.form.add_fields(self._job, main).classes("thirds")
-            sections = {title: take(keys) for title, keys in _SECTIONS.items()}
+            sections = {
+                title: take_fields(rest, *keys.split()) for title, keys in _SECTIONS.items()
+            }
             for title, fields in (sections | {"More settings": list(rest.values())}).items():
                 is_used = any(f.key in self._draft.settings or f.is_required for f in fields)
                 is_open = title == "Variables" or (is_used and title != "Tests")
                 self.form.add_section(title, self._job, fields, is_open)
 
     def _set(self, key: str, value: Any) -> None:
-        path = reduce(truediv, key.split("."), self._job)
+        path = FieldPath(self._draft.settings, tuple(key.split(".")))
         path.set(value)
         self.form.redraw(path)
         self.form.changed(path)

@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 from nicegui import background_tasks, ui
 
 from snoweaver.console.context import RequestSequence, in_thread
-from snoweaver.console.file_editor import Checked
+from snoweaver.console.file_editor import CheckResult
 from snoweaver.console.widgets import empty, notice
 from snoweaver.errors import SnoweaverError
 from snoweaver.workspace import Workspace
@@ -26,7 +26,7 @@ class LiveView(Generic[T]):
         self._renewals = RequestSequence()
         self._shown = ""
 
-    def renew(self, checked: Checked) -> None:
+    def renew(self, checked: CheckResult) -> None:
         background_tasks.create(self._draw(checked.workspace, self._renewals.next()), name="view")
 
     async def _draw(self, workspace: Workspace | None, is_wanted: Callable[[], bool]) -> None:

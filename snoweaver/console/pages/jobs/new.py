@@ -20,7 +20,7 @@ from snoweaver.project.models import JOB_TYPES
 from snoweaver.project.models.base import spelling
 from snoweaver.workspace import Workspace
 
-# The least that makes a job of each type, with a caption and an example for each key.
+# The keys that each type of job requires, with a caption and an example for each key.
 _LOGIN = {"endpoint": ("Server", "files.example.com"), "account_secret": ("Account secret", "")}
 _FIRST_KEYS = {
     "web": {"endpoint": ("Endpoint, or a curl command", "https://api.example.com/customers")},
@@ -59,7 +59,7 @@ def ask_new_job(context: PageContext, on_created: Callable[[str], Awaitable[None
         given = {key: field.value for key, field in inputs.items() if field.value}
         settings = {"extends": base.value} if base.value else {}
         settings |= {"type": kind.value, **given}
-        wanted = (name.value or "").strip()
+        wanted = widgets.entered(name)
         draft = await context.use(lambda workspace: _create(workspace, wanted, settings))
         await on_created(wanted)
         for news in draft.secret_news():
@@ -68,14 +68,12 @@ def ask_new_job(context: PageContext, on_created: Callable[[str], Awaitable[None
             toast(note, "warning")
 
     with dialog("New job", "Create", create):
-        with captioned("Name"):
-            name = widgets.text_input("Name", placeholder="get_customer").props("autofocus")
-        with captioned("Base") as basing:
+        name = widgets.text_field("Name", placeholder="get_customer").props("autofocus")
+        with captioned("Base") as base_field:
             bases = list(context.project.base_files)
             base = widgets.select("Base", bases, None, clearable=True, on_change=follow_base)
-        basing.set_visibility(bool(bases))
-        with captioned("Type"):
-            kind = widgets.select("Type", list(JOB_TYPES), "web", on_change=draw_inputs)
+        base_field.set_visibility(bool(bases))
+        kind = widgets.select_field("Type", list(JOB_TYPES), "web", on_change=draw_inputs)
         needs = box("stack")
         draw_inputs()
 

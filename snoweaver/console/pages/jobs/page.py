@@ -6,7 +6,7 @@ from typing import Any
 
 from snoweaver.console import dialogs
 from snoweaver.console.context import PageContext
-from snoweaver.console.file_editor import Checked
+from snoweaver.console.file_editor import CheckResult
 from snoweaver.console.pages.file_list import FileListPage
 from snoweaver.console.pages.jobs.editor import JobEditor
 from snoweaver.console.pages.jobs.new import ask_new_job
@@ -41,7 +41,7 @@ class JobsPage(FileListPage):
             self._tabs.draw()
         self._panel.draw(self._name)
 
-    def _checked(self, checked: Checked) -> Sequence[Problem]:
+    def _checked(self, checked: CheckResult) -> Sequence[Problem]:
         self._panel.renew()
         return self._tabs.show_checked(checked)
 

@@ -1,7 +1,8 @@
 """The side of the jobs page: the preview, a test call and the tests."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, TypeVar
 
 from nicegui import ui
 
@@ -17,8 +18,10 @@ from snoweaver.project import Project
 from snoweaver.project.models import Job, Variable
 from snoweaver.project.yaml.writer import flow
 from snoweaver.value_text import counted
+from snoweaver.workspace import TestCall
 
-_OUTDATED = "The job has changed since this ran."
+T = TypeVar("T")
+
 _STEP_TITLES = {"prehook": "Pre-hook", "posthook": "Post-hook", "call_proc": "Call of a job"}
 
 
@@ -71,13 +74,21 @@ class JobPanel:
         if self._tab == "Preview":
             self._preview.renew(checked)
 
-    async def _save_for(self, outcome: ui.element) -> None:
-        """Save, and note which version of the job the outcome will be about."""
+    async def _save_and_run(
+        self, outcome: ui.element, waiting: str, work: Callable[[], T], draw: Callable[[T], None]
+    ) -> None:
+        """The job's version is noted, so that a later edit can mark the outcome as outdated."""
         await self._editor.save()
         project = self._context.project
         job = project.jobs.get(self._name)
         self._ran_as[outcome] = _version(project, job) if job else None
         outcome.classes(remove="outdated")
+        with widgets.filling(outcome, waiting):
+            result = await in_thread(work)
+            if not outcome.is_deleted:
+                with outcome.clear():
+                    notice("The job has changed since this ran.", "warning").classes("if-outdated")
+                    draw(result)
 
     def _show_tab(self, tab: str) -> None:
         self._tab = tab
@@ -101,9 +112,8 @@ class JobPanel:
 
         with self._inputs.clear():
             for name, sample in samples.items():
-                with widgets.captioned(name):
-                    field = widgets.text_input(name, self._arguments.get(name, ""), sample)
-                    field.on_value_change(lambda e, name=name: typed(name, e.value or ""))
+                field = widgets.text_field(name, self._arguments.get(name, ""), sample)
+                field.on_value_change(lambda e, name=name: typed(name, e.value or ""))
 
     def _draw_test_call(self) -> None:
         with self._panels["Test call"]:
@@ -120,27 +130,9 @@ class JobPanel:
         await self._test_call()
 
     async def _test_call(self) -> None:
-        steps, name, arguments = self._steps, self._name, dict(self._arguments)
-        await self._save_for(steps)
-        with widgets.filling(steps, f"Calling {name}"):
-            shared, target = self._context.shared, self._context.target
-            call = await in_thread(lambda: shared.test_call(target, name, arguments))
-            if steps.is_deleted:
-                return
-            with steps.clear():
-                notice(_OUTDATED, "warning").classes("if-outdated")
-                if call.error:
-                    notice(call.error)
-                else:
-                    rows = "" if call.rows is None else f", with {counted(call.rows, 'record')}"
-                    notice(f"Succeeded in {duration(call.seconds)}{rows}.", "success")
-                draw_table_preview(self._context, call)
-                for step in call.steps:
-                    _show_step(step)
-                if not call.error:
-                    with box("stack step success"):
-                        ui.label("Output").classes("subtitle")
-                        show_value("Output", call.output)
+        context, name = self._context, self._name
+        call = partial(context.shared.test_call, context.target, name, dict(self._arguments))
+        await self._save_and_run(self._steps, f"Calling {name}", call, partial(_show_call, context))
 
     def _draw_tests(self) -> None:
         with self._panels["Tests"]:
@@ -152,7 +144,7 @@ class JobPanel:
             empty("rule", "Not run yet", "These are the cases under `tests` in the job's YAML.")
 
     async def _run_tests(self) -> None:
-        cases, name = self._cases, self._name
+        name = self._name
 
         def run() -> list[Any]:
             # Tests use the variables of `local`, whatever the target.
@@ -160,27 +152,39 @@ class JobPanel:
                 has_tests = workspace.project.job(name)[1].tests
                 return workspace.testing.run_tests(name) if has_tests else []
 
-        await self._save_for(cases)
-        with widgets.filling(cases, "Running the tests"):
-            results = await in_thread(run)
-            if cases.is_deleted:
-                return
-            with cases.clear():
-                notice(_OUTDATED, "warning").classes("if-outdated")
-                if not results:
-                    hint = "Add cases under `tests`: the arguments, a reply, and what to expect."
-                    empty("rule", "This job has no tests", hint)
-                for result in results:
-                    state = "passed" if result.passed else "failed"
-                    with box(f"stack step is-{state}"):
-                        with box("line-up"):
-                            ui.label(result.name).classes("subtitle grow")
-                            ui.label(duration(result.seconds)).classes("hint")
-                            badge(state)
-                        for failure in result.failures:
-                            ui.label(failure.message).classes("prose")
-                            if failure.diff:
-                                Code("Difference", failure.diff, "diff")
+        await self._save_and_run(self._cases, "Running the tests", run, _show_cases)
+
+
+def _show_call(context: PageContext, call: TestCall) -> None:
+    if call.error:
+        notice(call.error)
+    else:
+        rows = "" if call.rows is None else f", with {counted(call.rows, 'record')}"
+        notice(f"Succeeded in {duration(call.seconds)}{rows}.", "success")
+    draw_table_preview(context, call)
+    for step in call.steps:
+        _show_step(step)
+    if not call.error:
+        with box("stack step success"):
+            ui.label("Output").classes("subtitle")
+            show_value("Output", call.output)
+
+
+def _show_cases(results: list[Any]) -> None:
+    if not results:
+        hint = "Add cases under `tests`: the arguments, a reply, and what to expect."
+        empty("rule", "This job has no tests", hint)
+    for result in results:
+        state = "passed" if result.passed else "failed"
+        with box(f"stack step is-{state}"):
+            with box("line-up"):
+                ui.label(result.name).classes("subtitle grow")
+                ui.label(duration(result.seconds)).classes("hint")
+                badge(state)
+            for failure in result.failures:
+                ui.label(failure.message).classes("prose")
+                if failure.diff:
+                    Code("Difference", failure.diff, "diff")
 
 
 def _version(project: Project, job: Job) -> object:

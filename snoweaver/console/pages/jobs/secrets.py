@@ -34,7 +34,7 @@ def add_secret_list(draft: Draft, on_use: Callable[[str], None]) -> None:
 
 def ask_secret(draft: Draft, on_added: Callable[[str], None]) -> None:
     async def add() -> None:
-        wanted = (name.value or "").strip()
+        wanted = widgets.entered(name)
         if not re.fullmatch(r"[A-Za-z_]\w{0,119}", wanted, re.ASCII):
             raise UsageError("Use letters, digits and underscores, and start with a letter.")
         if wanted.lower() in map(str.lower, secret_names(draft)):
@@ -44,14 +44,12 @@ def ask_secret(draft: Draft, on_added: Callable[[str], None]) -> None:
         on_added(wanted)
 
     with dialog("Add a secret", "Add", add):
-        with captioned("Name"):
-            name = widgets.text_input("Name", placeholder="api_token").props("autofocus")
-        with captioned("Kind"):
-            kind = widgets.select("Kind", _TYPES, "generic_string")
-        with captioned("User name") as naming:
+        name = widgets.text_field("Name", placeholder="api_token").props("autofocus")
+        kind = widgets.select_field("Kind", _TYPES, "generic_string")
+        with captioned("User name") as user_field:
             username = widgets.text_input("User name")
-        naming.set_visibility(False)
-        kind.on_value_change(lambda event: naming.set_visibility(event.value == "password"))
+        user_field.set_visibility(False)
+        kind.on_value_change(lambda event: user_field.set_visibility(event.value == "password"))
         with captioned("Value"):
             # A box of several lines, since a password field would flatten a private key.
             value: ui.input = widgets.text_input("Value").props("autogrow").classes("concealed")

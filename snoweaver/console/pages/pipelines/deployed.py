@@ -1,4 +1,4 @@
-"""A pipeline as it stands on the target, and the buttons that act on it there."""
+"""The state of a deployed pipeline, and the buttons that run, pause and resume it."""
 
 import asyncio
 from collections.abc import Callable
@@ -22,7 +22,7 @@ _RUNS_SHOWN = 20
 
 
 @dataclass(frozen=True)
-class OnTarget:
+class PipelineState:
     """What `pipeline list`, `next` and `history` print."""
 
     status: Status
@@ -35,16 +35,16 @@ class OnTarget:
         return any(run.state == "running" for run in self.runs)
 
 
-class DeployedPipeline:
-    """The target is polled only while a run is under way, so an idle page holds no lock on the
-    local database and keeps no warehouse awake."""
+class PipelineWatcher:
+    """Reads a pipeline's state for its listeners. It polls only while a run is under way, so an
+    idle page holds no lock on the local database and keeps no warehouse awake."""
 
     def __init__(self, context: PageContext, name: str, holder: ui.element) -> None:
         self._context, self.name, self._holder = context, name, holder
         self._loads = RequestSequence()
-        self.now: OnTarget | None = None
+        self.now: PipelineState | None = None
         self.error = ""
-        # The latest run as the top bar last knew it.
+        # The latest run's id and state. When they change, the top bar counts failures again.
         self._outcomes: list[tuple[str, Any]] | None = None
         # What a deploy would change, of the pipeline and the jobs that it calls.
         self.undeployed: list[str] = []
@@ -57,7 +57,7 @@ class DeployedPipeline:
     async def _follow(self, is_latest: Callable[[], bool]) -> None:
         context = self._context
 
-        def publish(now: OnTarget | None, error: str = "") -> bool:
+        def publish(now: PipelineState | None, error: str = "") -> bool:
             if is_wanted := is_latest() and not self._holder.is_deleted:
                 self.now, self.error = now, error
                 with context.client:
@@ -84,18 +84,18 @@ class DeployedPipeline:
         except SnoweaverError as error:
             publish(self.now, str(error))
 
-    def _read(self, workspace: Workspace) -> OnTarget:
+    def _read(self, workspace: Workspace) -> PipelineState:
         pipelines = workspace.pipelines
         status = pipelines.status(self.name)
         if status.state == "not deployed":
-            return OnTarget(status, [], [])
+            return PipelineState(status, [], [])
         times = pipelines.next_times(self.name) if status.state == "started" else []
         runs = pipelines.history(self.name, _RUNS_SHOWN)
         has_failure = any(run.state in ("failed", "cancelled") for run in runs)
         obstacle = pipelines.retry_obstacle(self.name) if has_failure else None
-        return OnTarget(status, times, runs, obstacle)
+        return PipelineState(status, times, runs, obstacle)
 
-    def _read_running(self, workspace: Workspace) -> OnTarget:
+    def _read_running(self, workspace: Workspace) -> PipelineState:
         assert self.now
         runs = [
             workspace.pipelines.run(self.name, run.id) if run.state == "running" else run
@@ -115,13 +115,11 @@ class DeployedPipeline:
 
 
 class PipelineControls:
-    def __init__(
-        self, context: PageContext, editor: FileEditor, deployed: DeployedPipeline
-    ) -> None:
-        self._context, self._editor, self._deployed = context, editor, deployed
-        self._name = deployed.name
+    def __init__(self, context: PageContext, editor: FileEditor, watcher: PipelineWatcher) -> None:
+        self._context, self._editor, self._watcher = context, editor, watcher
+        self._name = watcher.name
         self._notice_text = ""
-        deployed.listeners.append(self.show)
+        watcher.listeners.append(self.show)
 
     def add_buttons(self) -> None:
         with box("line-up grow pipeline-state"):
@@ -137,7 +135,7 @@ class PipelineControls:
         self.show()
 
     def show(self) -> None:
-        now, is_local = self._deployed.now, self._context.is_local
+        now, is_local = self._watcher.now, self._context.is_local
         state = now.status.state if now else ""
         widgets.set_badge(self._state, widgets.STATE_WORDS.get(state, state), state)
         note = _note(now.status) if now else ""
@@ -158,7 +156,7 @@ class PipelineControls:
         self._show_notice(state)
 
     def _show_notice(self, state: str) -> None:
-        context, undeployed, text = self._context, self._deployed.undeployed, ""
+        context, undeployed, text = self._context, self._watcher.undeployed, ""
         if self._name not in context.project.pipeline_files:
             text = f"{self._name} has no file, and is still deployed to {context.target}."
         elif state == "not deployed" and not context.is_local:
@@ -181,7 +179,7 @@ class PipelineControls:
         try:
             await self._context.use(work, deploys=deploys)
         finally:
-            self._deployed.reload()
+            self._watcher.reload()
 
     async def _start(self) -> None:
         context = self._context

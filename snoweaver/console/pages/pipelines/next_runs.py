@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from nicegui import ui
 
 from snoweaver.console.context import PageContext
-from snoweaver.console.pages.pipelines.deployed import OnTarget
+from snoweaver.console.pages.pipelines.deployed import PipelineState
 from snoweaver.console.widgets import box
 from snoweaver.editing.pipelines import coming_runs
 from snoweaver.errors import UsageError
@@ -21,7 +21,7 @@ _WHY_NONE = {
 }
 
 
-def draw_next_runs(context: PageContext, now: OnTarget | None, schedule: Any) -> None:
+def draw_next_runs(context: PageContext, now: PipelineState | None, schedule: Any) -> None:
     is_deployed = now is not None and now.status.state != "not deployed"
     if now:
         hint = _WHY_NONE.get(now.status.state, now.status.starts)

@@ -10,9 +10,9 @@ from nicegui import ui
 from snoweaver.console import dialogs, widgets
 from snoweaver.console.components import Canvas
 from snoweaver.console.context import PageContext, in_thread
-from snoweaver.console.file_editor import Checked, FileEditor
+from snoweaver.console.file_editor import CheckResult, FileEditor
 from snoweaver.console.pages.file_list import find_name
-from snoweaver.console.pages.pipelines.deployed import DeployedPipeline, PipelineControls
+from snoweaver.console.pages.pipelines.deployed import PipelineControls, PipelineWatcher
 from snoweaver.console.pages.pipelines.panel import (
     START,
     PipelinePanel,
@@ -21,7 +21,6 @@ from snoweaver.console.pages.pipelines.panel import (
 )
 from snoweaver.console.pages.pipelines.runs import PipelineRuns
 from snoweaver.console.widgets import box, button, empty, notice
-from snoweaver.editing.changes import remove_file
 from snoweaver.editing.pipelines import GraphEditor, coming_runs, create_pipeline, rename_pipeline
 from snoweaver.errors import Problem, SnoweaverError, UsageError
 from snoweaver.project import Project
@@ -39,7 +38,7 @@ class PipelinesPage:
         self._panel: PipelinePanel | None = None
         self._states: dict[str, str] = {}
         self._choice: ui.select | None = None
-        self._deployed: DeployedPipeline | None = None
+        self._watcher: PipelineWatcher | None = None
         self._without_file: list[str] = []
 
     async def show(self) -> None:
@@ -60,8 +59,8 @@ class PipelinesPage:
     async def _follow_disk(self) -> None:
         if not self._name and self._context.project.pipeline_files:
             await self._open("")
-        elif self._deployed and self._editor.is_open:
-            self._deployed.reload()
+        elif self._watcher and self._editor.is_open:
+            self._watcher.reload()
         await self._find_deployed()
 
     def _list(self) -> None:
@@ -83,7 +82,7 @@ class PipelinesPage:
             await self._find_deployed()
         known = [*files, *self._without_file]
         self._name = find_name(name, known) or name or next(iter(known), "")
-        self._selected, self._deployed, self._canvas, self._panel = START, None, None, None
+        self._selected, self._watcher, self._canvas, self._panel = START, None, None, None
         self._editor.close()
         try:
             if self._name in files:
@@ -110,24 +109,23 @@ class PipelinesPage:
         self._list()
         widgets.icon_button("add", "New pipeline", self._ask_new)
 
-    def _draw_head(self) -> DeployedPipeline:
+    def _draw_head(self) -> PipelineWatcher:
         with box("head") as head:
-            self._deployed = DeployedPipeline(self._context, self._name, head)
-            self._controls = PipelineControls(self._context, self._editor, self._deployed)
+            self._watcher = PipelineWatcher(self._context, self._name, head)
+            self._controls = PipelineControls(self._context, self._editor, self._watcher)
             self._add_choice()
             self._controls.add_buttons()
             if self._editor.is_open:
                 box("divider")
-                self._editor.add_controls()
                 actions = {"Copy": self._copy, "Rename": self._rename, "Remove": self._remove}
-                widgets.menu("More actions", "more_vert", actions)
+                self._editor.add_controls(actions)
         self._controls.add_notice()
-        self._deployed.reload()
-        return self._deployed
+        self._watcher.reload()
+        return self._watcher
 
-    def _add_runs(self, deployed: DeployedPipeline) -> None:
+    def _add_runs(self, watcher: PipelineWatcher) -> None:
         self._runs = PipelineRuns(
-            self._context, self._editor, deployed, self._show_states, self._select
+            self._context, self._editor, watcher, self._show_states, self._select
         )
 
     def _draw_without_file(self) -> None:
@@ -137,7 +135,7 @@ class PipelinesPage:
     def _draw_pipeline(self) -> None:
         self._states = {}
         with self._page.clear():
-            deployed = self._draw_head()
+            watcher = self._draw_head()
             self._editor.add_notices()
             with box("pipeline"):
                 with box("pane graph"):
@@ -147,8 +145,8 @@ class PipelinesPage:
                         self._add = button("Add task", self._ask_task, icon="add")
                     self._body = box("pane")
                 self._side = box("pane side narrow")
-                self._add_runs(deployed)
-        deployed.listeners.append(lambda: self._panel.show_next_runs() if self._panel else None)
+                self._add_runs(watcher)
+        watcher.listeners.append(lambda: self._panel.show_next_runs() if self._panel else None)
         self._show_tab(self._tab)
 
     def _show_tab(self, tab: str) -> None:
@@ -158,9 +156,7 @@ class PipelinesPage:
             if tab == "YAML":
                 self._editor.add_text_editor("YAML")
             elif not self._editor.draft.is_parsed:
-                hint = "The canvas comes back once the YAML can be read."
-                with empty("code_off", "This file has a mistake in its YAML", hint):
-                    button("Edit the YAML", lambda: self._tabs.set_value("YAML"))
+                self._editor.add_yaml_error("canvas", self._tabs)
             else:
                 self._canvas = Canvas()
                 self._canvas.on("pick", lambda event: self._select(event.args))
@@ -229,15 +225,15 @@ class PipelinesPage:
                 self._editor.check()
 
     def _draw_panel(self, name: str) -> None:
-        graph, deployed = self._graph, self._deployed
-        assert deployed
+        graph, watcher = self._graph, self._watcher
+        assert watcher
         known = name in graph.tasks or name in [step.name for step in graph.handlers()]
         self._selected = name if known else START
         with self._side.clear():
             self._panel = PipelinePanel(
                 self._context,
                 self._editor,
-                deployed,
+                watcher,
                 self._selected,
                 self._draw_graph,
                 self._edited,
@@ -256,7 +252,7 @@ class PipelinesPage:
     def _ask_task(self) -> None:
         ask_new_task(self._graph, self._context.project, self._edited)
 
-    def _checked(self, checked: Checked) -> Sequence[Problem]:
+    def _checked(self, checked: CheckResult) -> Sequence[Problem]:
         self._draw_graph()
         self._controls.show()
         self._runs.show()
@@ -292,15 +288,13 @@ class PipelinesPage:
             dialogs.ask_name(title, verb, name, act, hint)
 
     async def _remove(self) -> None:
-        draft, now = self._editor.draft, self._deployed and self._deployed.now
+        draft, now = self._editor.draft, self._watcher and self._watcher.now
         text = (
             f"This deletes {draft.file}. Where it is deployed, it keeps running until you pause it "
             "or a deploy drops it."
         )
         if await dialogs.confirm(f"Remove {self._name}?", text, "Remove"):
-            await in_thread(
-                lambda: remove_file(draft.project.root, draft.file, expected=draft.saved)
-            )
+            await self._editor.remove()
             await self._show_new(self._name if now and now.status.state != "not deployed" else "")
 
     async def _show_new(self, name: str) -> None:

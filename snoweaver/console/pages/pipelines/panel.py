@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import PurePosixPath
-from typing import Any
 
 from nicegui import ui
 
@@ -12,14 +11,14 @@ from snoweaver.console import dialogs, widgets
 from snoweaver.console.components import Code, Prose
 from snoweaver.console.context import PageContext
 from snoweaver.console.file_editor import FileEditor
-from snoweaver.console.forms.form import Form
+from snoweaver.console.forms.form import Form, take_fields
 from snoweaver.console.pages.file_list import find_name
-from snoweaver.console.pages.pipelines.deployed import DeployedPipeline
+from snoweaver.console.pages.pipelines.deployed import PipelineWatcher
 from snoweaver.console.pages.pipelines.next_runs import draw_next_runs
 from snoweaver.console.widgets import box, button, captioned
 from snoweaver.editing.changes import read_file
 from snoweaver.editing.field_paths import FieldPath
-from snoweaver.editing.forms import FormField, form_fields
+from snoweaver.editing.forms import form_fields
 from snoweaver.editing.pipelines import (
     HANDLERS,
     GraphEditor,
@@ -42,18 +41,19 @@ _HANDLER_TITLES = {"on_failure": "When a run fails", "finally": "At the end of e
 
 
 class PipelinePanel:
-    """`on_typed` follows a change of a value, and `on_edited` one that needs a new panel."""
+    """`on_typed` is called when a value changes. `on_edited` is called when the graph does, with
+    the node to select next."""
 
     def __init__(
         self,
         context: PageContext,
         editor: FileEditor,
-        deployed: DeployedPipeline,
+        watcher: PipelineWatcher,
         selected: str,
         on_typed: Callable[[], None],
         on_edited: Callable[[str], None],
     ) -> None:
-        self._context, self._draft, self._deployed = context, editor.draft, deployed
+        self._context, self._draft, self._watcher = context, editor.draft, watcher
         self._values, self._project = editor.draft.settings, context.project
         self._graph, self._name = GraphEditor(self._values), selected
         self._on_typed, self._on_edited = on_typed, on_edited
@@ -79,22 +79,23 @@ class PipelinePanel:
 
     def _draw_pipeline(self) -> None:
         rest = dict(form_fields(PipelineSettings))
-        _take(rest, "tasks", *HANDLERS)
+        take_fields(rest, "tasks", *HANDLERS)
         with box("subhead"):
             ui.label("Schedule and settings").classes("subtitle")
         with box("body flush"), box("form"):
             with box("body"):
-                self.form.add_fields(self._path, _take(rest, "schedule"))
+                self.form.add_fields(self._path, take_fields(rest, "schedule"))
                 self._coming = box("stack")
                 self.show_next_runs()
-                self.form.add_fields(self._path, _take(rest, "description", "when", "timezone"))
+                self.form.add_fields(
+                    self._path, take_fields(rest, "description", "when", "timezone")
+                )
                 with box("stack tight"):
                     for key in HANDLERS:
                         if self._values.get(key) is None:
                             self._offer_handler(key)
-            self.form.add_section(
-                "Streams and config", self._path, _take(rest, "streams", "config"), False
-            )
+            inputs = take_fields(rest, "streams", "config")
+            self.form.add_section("Streams and config", self._path, inputs, False)
             self.form.add_section("More settings", self._path, list(rest.values()), False)
 
     def _offer_handler(self, key: str) -> None:
@@ -105,7 +106,7 @@ class PipelinePanel:
         button(text, add, icon="add", look="quiet").classes("adds")
 
     def show_next_runs(self) -> None:
-        now, schedule = self._deployed.now, self._values.get("schedule")
+        now, schedule = self._watcher.now, self._values.get("schedule")
         shown = (schedule, now and (now.status, now.next_times))
         if self._name == START and shown != self._next_runs_of:
             self._next_runs_of = shown
@@ -116,9 +117,9 @@ class PipelinePanel:
         is_task = self._name in self._graph.tasks
         kind = work_kind(self._path.value)
         rest = dict(form_fields(TaskSettings if is_task else TaskAction))
-        main = _take(rest, *TASK_KINDS[kind].keys, "after", "run_if", "when", "targets")
+        main = take_fields(rest, *TASK_KINDS[kind].keys, "after", "run_if", "when", "targets")
         main[0] = replace(main[0], keeps_key=True)
-        _take(rest, *(key for each in TASK_KINDS.values() for key in each.keys))
+        take_fields(rest, *(key for each in TASK_KINDS.values() for key in each.keys))
         with box("subhead"):
             title = self._name if is_task else _HANDLER_TITLES[self._name]
             ui.label(title).classes("subtitle ellipsis")
@@ -181,27 +182,23 @@ def ask_new_task(
         suggestion.set_text(f"Left empty, it is named {suggested_name()}.")
 
     def suggested_name() -> str:
-        return graph.free_name(
-            "" if kind.value == "sql" else PurePosixPath(subjects[kind.value]).stem
-        )
+        stem = "" if kind.value == "sql" else PurePosixPath(subjects[kind.value]).stem
+        return graph.free_name(stem)
 
     def draw_subject() -> None:
         set_subject(subjects[kind.value])
         caption, example = TASK_KINDS[kind.value].title, TASK_KINDS[kind.value].example
+        subject = subjects[kind.value]
         with holder.clear(), captioned(caption):
             if kind.value == "sql":
-                Code(caption, subjects["sql"], "SQL", set_subject, placeholder=example).classes(
-                    "tall"
-                )
-                return
-            control: Any = (
-                widgets.select(
-                    caption, list(project.job_files), subjects["job"] or None, with_input=True
-                )
-                if kind.value == "job"
-                else widgets.text_input(caption, subjects[kind.value], example)
-            )
-            control.on_value_change(lambda event: set_subject(event.value))
+                Code(caption, subject, "SQL", set_subject, placeholder=example).classes("tall")
+            elif kind.value == "job":
+                jobs = list(project.job_files)
+                choice = widgets.select(caption, jobs, subject or None, with_input=True)
+                choice.on_value_change(lambda event: set_subject(event.value))
+            else:
+                field = widgets.text_input(caption, subject, example)
+                field.on_value_change(lambda event: set_subject(event.value))
 
     async def add() -> None:
         if not subjects[kind.value].strip():
@@ -209,12 +206,11 @@ def ask_new_task(
         work = {kind.value: subjects[kind.value]}
         if handler:
             graph.settings_of(handler).update(work)
-        on_added(handler or graph.add((name.value or "").strip() or suggested_name(), work))
+        on_added(handler or graph.add(widgets.entered(name) or suggested_name(), work))
 
     with dialogs.dialog(_HANDLER_TITLES.get(handler, "Add a task"), "Add", add):
-        with captioned("Kind"):
-            titles = {key: each.title for key, each in TASK_KINDS.items()}
-            kind = widgets.select("Kind", titles, "job", on_change=draw_subject)
+        titles = {key: each.title for key, each in TASK_KINDS.items()}
+        kind = widgets.select_field("Kind", titles, "job", on_change=draw_subject)
         holder = box("stack")
         with captioned("Name") as naming:
             name = widgets.text_input("Name")
@@ -230,7 +226,3 @@ def is_subject_broken(project: Project, kind: str, subject: str) -> bool:
         return name is not None and name not in project.jobs
     file = plain_path(subject.partition(":")[0] if kind == "run" else subject)
     return kind != "sql" and any(problem.file == file for problem in project.problems)
-
-
-def _take(fields: dict[str, FormField], *keys: str) -> list[FormField]:
-    return [fields.pop(key) for key in keys if key in fields]

@@ -10,7 +10,7 @@ from snoweaver.console import widgets
 from snoweaver.console.components import Timeline
 from snoweaver.console.context import PageContext
 from snoweaver.console.file_editor import FileEditor
-from snoweaver.console.pages.pipelines.deployed import DeployedPipeline
+from snoweaver.console.pages.pipelines.deployed import PipelineWatcher
 from snoweaver.console.pages.pipelines.task_details import show_task_details
 from snoweaver.console.remedies import for_page
 from snoweaver.console.widgets import badge, box, button, duration, notice
@@ -22,11 +22,11 @@ class PipelineRuns:
         self,
         context: PageContext,
         editor: FileEditor,
-        deployed: DeployedPipeline,
+        watcher: PipelineWatcher,
         on_states: Callable[[dict[str, str]], None],
         on_pick: Callable[[str], None],
     ) -> None:
-        self._context, self._editor, self._deployed = context, editor, deployed
+        self._context, self._editor, self._watcher = context, editor, watcher
         self._on_states, self._on_pick = on_states, on_pick
         self._chosen, self._newest = context.query.get("run", ""), ""
         self._listed: object = None
@@ -36,21 +36,21 @@ class PipelineRuns:
                 self._hint = ui.label().classes("hint grow ellipsis")
                 self._retry = button("Retry failed tasks", self._retry_last, look="quiet")
                 self._retry.set_visibility(False)
-                refresh = widgets.icon_button("refresh", "Refresh the runs", deployed.reload)
+                refresh = widgets.icon_button("refresh", "Refresh the runs", watcher.reload)
                 # On an account, each return to the window would wake a warehouse.
                 refresh.classes("renews-on-return" if context.is_local else "")
             self._history = box("split")
         with self._history:
             widgets.waiting(f"Reading {context.target}")
-        deployed.listeners.append(self.show)
+        watcher.listeners.append(self.show)
 
     def show(self) -> None:
-        if self._deployed.error:
+        if self._watcher.error:
             self._listed = None
             with self._history.clear(), box("body"):
-                notice(self._deployed.error)
-        elif self._deployed.now:
-            self._show_runs(self._deployed.now.runs)
+                notice(self._watcher.error)
+        elif self._watcher.now:
+            self._show_runs(self._watcher.now.runs)
 
     def _show_runs(self, runs: list[PipelineRun]) -> None:
         newest = runs[0].id if runs else "none"
@@ -76,14 +76,14 @@ class PipelineRuns:
     def _retry_obstacle(self, chosen: PipelineRun, runs: list[PipelineRun]) -> str | None:
         if chosen is not next(run for run in runs if run.state != "skipped"):
             return "Only the latest run can be retried."
-        if self._editor.is_unsaved or self._deployed.is_changed:
+        if self._editor.is_unsaved or self._watcher.is_changed:
             return "A retry cannot take in your changes. Run it from the start."
-        return self._deployed.now.retry_obstacle if self._deployed.now else None
+        return self._watcher.now.retry_obstacle if self._watcher.now else None
 
     async def _retry_last(self) -> None:
-        name = self._deployed.name
+        name = self._watcher.name
         await self._context.use(lambda w: w.pipelines.retry_last(name), deploys=True)
-        self._deployed.reload()
+        self._watcher.reload()
 
     def _draw_list(self, runs: list[PipelineRun], chosen: PipelineRun | None) -> None:
         if not chosen:
@@ -106,10 +106,10 @@ class PipelineRuns:
         self._timeline.on("details", lambda event: self._show_details(chosen.id, event.args))
 
     async def _show_details(self, run_id: str, task: str) -> None:
-        runs = self._deployed.now.runs if self._deployed.now else []
+        runs = self._watcher.now.runs if self._watcher.now else []
         with self._context.client.content, widgets.reporting():
             for run in (run for run in runs if run.id == run_id):
-                await show_task_details(self._context, self._deployed.name, run, task)
+                await show_task_details(self._context, self._watcher.name, run, task)
 
     def _choose(self, run: PipelineRun) -> None:
         self._chosen = run.id

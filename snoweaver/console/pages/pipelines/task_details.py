@@ -60,9 +60,9 @@ def _draw_job_run(context: PageContext, run: dict[str, Any]) -> None:
         with box("line-up"):
             ui.label(f"The job {run['JOB']}").classes("subtitle")
             badge(run["STATUS"])
-            told = [counted(count, noun) for noun, count in counts.items() if count is not None]
-            told += [f"{changes[word]:,} {word}" for word in _CHANGES if changes.get(word)]
-            ui.label(", ".join(told)).classes("hint")
+            totals = [counted(count, noun) for noun, count in counts.items() if count is not None]
+            totals += [f"{changes[word]:,} {word}" for word in _CHANGES if changes.get(word)]
+            ui.label(", ".join(totals)).classes("hint")
         with box("line-up wraps links"):
             ui.link("See the run", context.path("runs", run=run["RUN_ID"]))
             link_to_rows(context, run["JOB"], run["RUN_ID"])

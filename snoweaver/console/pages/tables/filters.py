@@ -1,5 +1,6 @@
 """What a table can be filtered by, and what its latest run did."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,6 +31,11 @@ class FilterChoices:
     run_without_rows: dict[str, Any] | None = None
 
 
+def row_filter(source: TableSource, query: Mapping[str, str]) -> RowFilter:
+    values = {name: query[name] for name in source.filters if query.get(name)}
+    return RowFilter(values, query.get("search", ""))
+
+
 def latest_table(workspace: Workspace) -> str:
     """The table that was last given records, or else the first that a job writes."""
     written = [source for source in table_sources(workspace.project).values() if source.jobs]
@@ -50,18 +56,20 @@ def read_choices(
     project, job = context.project, wanted.values.get("job")
     if source.name == RUNS:
         procedures = (name for name, each in project.jobs.items() if each.instance == "procedure")
-        return FilterChoices({"job": _plain(procedures), "status": _plain(_RUN_STATUSES)})
+        return FilterChoices({"job": _as_options(procedures), "status": _as_options(_RUN_STATUSES)})
     of_job = RowFilter({"job": job} if job else {})
     options = {
-        name: _plain(browser.choices(name, RowFilter() if name == "job" else of_job, _CHOICES))
+        name: _as_options(browser.choices(name, RowFilter() if name == "job" else of_job, _CHOICES))
         for name in browser.filters
         if name != "run"
     }
     # Rows carry the name that a renamed job once had.
-    stored = {(project.jobs[name].stored_as or name).lower(): name for name in source.jobs}
+    stored = {project.jobs[name].stored_name(name).lower(): name for name in source.jobs}
     for value in options.get("job", ()):
         if stored.get(value.lower(), value).lower() != value.lower():
             options["job"][value] = f"{stored[value.lower()]} (stored as {value})"
+    if "run" not in browser.filters:
+        return FilterChoices(options)
     writers = [stored.get(job.lower(), job)] if job else list(source.jobs)
     logged = _latest_runs(workspace, writers)
     outcomes = {run["RUN_ID"]: (run, run["STATUS"]) for run in logged}
@@ -70,13 +78,10 @@ def read_choices(
         selection = Selection(job, wanted.values.get("scope"))
         for run in workspace.results.runs(selection, _RUNS_OFFERED).records():
             outcomes[run["RUN_ID"]] = run, counted(run["ROW_COUNT"], "row")
-    labels = {
+    options["run"] = {
         key: f"{context.time(run['START_TIME'])} · {run['JOB']} · {outcome}"
         for key, (run, outcome) in outcomes.items()
     }
-    if "run" not in browser.filters:
-        return FilterChoices(options)
-    options["run"] = labels
     is_empty = logged and not browser.count(RowFilter({"run": logged[0]["RUN_ID"]}))
     return FilterChoices(options, logged[0] if is_empty else None)
 
@@ -91,5 +96,5 @@ def _latest_runs(workspace: Workspace, jobs: list[str]) -> list[dict[str, Any]]:
     return [run for run in runs.records() if run["JOB"].lower() in names]
 
 
-def _plain(values: Any) -> dict[str, str]:
+def _as_options(values: Iterable[str]) -> dict[str, str]:
     return {value: value for value in values}

@@ -9,8 +9,12 @@ from nicegui import ui
 from snoweaver.console import widgets
 from snoweaver.console.components import Grid
 from snoweaver.console.context import PageContext, RequestSequence
-from snoweaver.console.pages.tables.export import row_filter
-from snoweaver.console.pages.tables.filters import FilterChoices, latest_table, read_choices
+from snoweaver.console.pages.tables.filters import (
+    FilterChoices,
+    latest_table,
+    read_choices,
+    row_filter,
+)
 from snoweaver.console.pages.tables.retry import ask_retry_rows, offer_retry
 from snoweaver.console.pages.tables.rows import cell, draw_row
 from snoweaver.console.widgets import box, button, empty, icon_button, notice
@@ -52,7 +56,7 @@ class TableBrowserPage:
         self._page = TablePage(1, 0, (), [])
 
     async def _first_table(self) -> str:
-        """Filters with no table are those of RESULTS."""
+        """An address with filters and no table means RESULTS."""
         if self._query:
             return RESULTS
         waiting = widgets.waiting(f"Reading {self._context.target}")
@@ -99,7 +103,7 @@ class TableBrowserPage:
         await self._load()
 
     async def _search_now(self) -> None:
-        if (search := (self._search.value or "").strip()) != self._query.get("search", ""):
+        if (search := widgets.entered(self._search)) != self._query.get("search", ""):
             self._query["search"] = search
             await self._load()
 
@@ -149,8 +153,8 @@ class TableBrowserPage:
             for name in self._sources[self._table].filters:
                 value, labels = self._query.get(name, ""), choices.options.get(name, {})
                 if name in choices.options and (labels or value):
-                    options = {value: value, "": f"All {_PLURALS[name]}"} | labels
-                    options = {"": options.pop("")} | options
+                    chosen = {value: value} if value else {}
+                    options = {"": f"All {_PLURALS[name]}"} | chosen | labels
                     control = widgets.select(
                         name.capitalize(), options, value, with_input=len(options) > 30
                     )

@@ -1,4 +1,4 @@
-"""Makes rows of JOB_ROWS due again, as `rows --retry` does."""
+"""Has a job's next run send rows again, as `rows --retry` does."""
 
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
@@ -7,14 +7,14 @@ from nicegui import background_tasks, ui
 
 from snoweaver.console import dialogs, widgets
 from snoweaver.console.context import PageContext
-from snoweaver.console.widgets import box, button, captioned, toast
+from snoweaver.console.widgets import box, button, toast
 from snoweaver.errors import UsageError
 from snoweaver.value_text import counted
 from snoweaver.workspace.browsing import TableSource
 
 Reload = Callable[[], Awaitable[None]]
 
-# A failed row is due already.
+# `failed` is not listed: the next run sends such a row anyway.
 _MEANINGS = {
     "rejected": "The server refused it.",
     "unknown": "It may have arrived, so it could arrive twice.",
@@ -39,7 +39,7 @@ def ask_retry_rows(
                 for each in filter(counts.get, _MEANINGS):
                     text = counted(counts[each], f"{each} row")
                     with box("stack tight"):
-                        ticks[each] = ui.checkbox(text, value=each == status).props("dense size=sm")
+                        ticks[each] = widgets.checkbox(text, each == status)
                         ui.label(_MEANINGS[each]).classes("hint")
                 failed = counted(counts.get("failed", 0), "failed row")
                 ticked = "those that you tick, and " if ticks else ""
@@ -56,9 +56,8 @@ def ask_retry_rows(
         await reload()
 
     with dialogs.dialog("Retry rows", "Retry", retry):
-        with captioned("Job"):
-            first = _job_of(context, source, stored) or source.jobs[0]
-            job = widgets.select("Job", source.jobs, first, on_change=draw_statuses)
+        first = _job_of(context, source, stored) or source.jobs[0]
+        job = widgets.select_field("Job", source.jobs, first, on_change=draw_statuses)
         holder = box("stack")
     background_tasks.create(draw_statuses(), name="count rows")
 
@@ -66,17 +65,13 @@ def ask_retry_rows(
 def offer_retry(
     context: PageContext, source: TableSource, row: Mapping[str, Any], reload: Reload
 ) -> None:
-    job, key, meaning = (
-        _job_of(context, source, row["JOB"]),
-        row["KEY"],
-        _MEANINGS.get(row["STATUS"]),
-    )
+    job, meaning = _job_of(context, source, row["JOB"]), _MEANINGS.get(row["STATUS"])
 
     async def retry() -> None:
         assert job
         text = f"{meaning} The next run of {job} sends it again."
         if await dialogs.confirm("Retry this row?", text, "Retry", "primary"):
-            await context.use(lambda workspace: workspace.rows.retry(job, keys=[key]))
+            await context.use(lambda workspace: workspace.rows.retry(job, keys=[row["KEY"]]))
             await reload()
 
     if job and meaning:
@@ -86,5 +81,5 @@ def offer_retry(
 
 def _job_of(context: PageContext, source: TableSource, stored: str) -> str | None:
     jobs = context.project.jobs
-    names = {(jobs[name].stored_as or name).lower(): name for name in source.jobs if name in jobs}
+    names = {jobs[name].stored_name(name).lower(): name for name in source.jobs if name in jobs}
     return names.get(stored.lower())

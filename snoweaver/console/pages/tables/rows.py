@@ -15,7 +15,7 @@ from snoweaver.workspace.browsing import REJECTS, RUNS, TableSource, json_text, 
 
 _CELL_CHARACTERS = 200
 _LONGEST_FACT = 80
-# What a row is opened for.
+# The columns that a reader most likely wants, which are shown first.
 _FIRST = ("ERROR", "REASON", "OUTPUT", "RECORD", "SUMMARY")
 _STATES = {"done": "succeeded", "rejected": "skipped", "unknown": "skipped"}
 
