@@ -56,6 +56,18 @@ def test_a_table_from_its_preview_to_its_rejects(browser, site):
     expect(browser.button("Export")).to_be_disabled()
 
 
+def test_rows_can_be_read_again_after_their_job_breaks(browser, site):
+    site.job("fill", "{type: generic, output_format: json, output: '[{\"n\": 1}]', load: filled}")
+    site.call("fill")
+    browser.open("results?table=FILLED")
+    browser.sees("of 1 row")
+    site.call("fill")
+    site.job("fill", "type: [")
+    browser.sees("1 problem", ".bar")
+    browser.press("Refresh")
+    browser.sees("of 2 rows")
+
+
 def test_rows_are_sent_for_a_table_and_retried(browser, site):
     page = browser.page
     site.sql("CREATE TABLE contacts AS SELECT column1 AS id FROM VALUES (1), (2), (3)")

@@ -6,6 +6,7 @@ from typing import Any
 
 from snoweaver.console.context import PageContext
 from snoweaver.errors import SnoweaverError
+from snoweaver.project import Project
 from snoweaver.value_text import counted
 from snoweaver.workspace import Selection, Workspace
 from snoweaver.workspace.browsing import (
@@ -36,6 +37,13 @@ def row_filter(source: TableSource, query: Mapping[str, str]) -> RowFilter:
     return RowFilter(values, query.get("search", ""))
 
 
+def jobs_by_stored_name(project: Project, source: TableSource) -> dict[str, str]:
+    """The table's jobs, by the name on their rows in lower case. A job whose file has broken or
+    gone since the page was opened is left out."""
+    jobs = project.jobs
+    return {jobs[name].stored_name(name).lower(): name for name in source.jobs if name in jobs}
+
+
 def latest_table(workspace: Workspace) -> str:
     """The table that was last given records, or else the first that a job writes."""
     written = [source for source in table_sources(workspace.project).values() if source.jobs]
@@ -63,8 +71,7 @@ def read_choices(
         for name in browser.filters
         if name != "run"
     }
-    # Rows carry the name that a renamed job once had.
-    stored = {project.jobs[name].stored_name(name).lower(): name for name in source.jobs}
+    stored = jobs_by_stored_name(project, source)
     for value in options.get("job", ()):
         if stored.get(value.lower(), value).lower() != value.lower():
             options["job"][value] = f"{stored[value.lower()]} (stored as {value})"

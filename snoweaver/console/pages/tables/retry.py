@@ -7,6 +7,7 @@ from nicegui import background_tasks, ui
 
 from snoweaver.console import dialogs, widgets
 from snoweaver.console.context import PageContext
+from snoweaver.console.pages.tables.filters import jobs_by_stored_name
 from snoweaver.console.widgets import box, button, toast
 from snoweaver.errors import UsageError
 from snoweaver.value_text import counted
@@ -56,7 +57,7 @@ def ask_retry_rows(
         await reload()
 
     with dialogs.dialog("Retry rows", "Retry", retry):
-        first = _job_of(context, source, stored) or source.jobs[0]
+        first = jobs_by_stored_name(context.project, source).get(stored.lower(), source.jobs[0])
         job = widgets.select_field("Job", source.jobs, first, on_change=draw_statuses)
         holder = box("stack")
     background_tasks.create(draw_statuses(), name="count rows")
@@ -65,7 +66,8 @@ def ask_retry_rows(
 def offer_retry(
     context: PageContext, source: TableSource, row: Mapping[str, Any], reload: Reload
 ) -> None:
-    job, meaning = _job_of(context, source, row["JOB"]), _MEANINGS.get(row["STATUS"])
+    job = jobs_by_stored_name(context.project, source).get(row["JOB"].lower())
+    meaning = _MEANINGS.get(row["STATUS"])
 
     async def retry() -> None:
         assert job
@@ -77,9 +79,3 @@ def offer_retry(
     if job and meaning:
         with box("line-up"):
             button("Retry this row", retry, icon="replay")
-
-
-def _job_of(context: PageContext, source: TableSource, stored: str) -> str | None:
-    jobs = context.project.jobs
-    names = {jobs[name].stored_name(name).lower(): name for name in source.jobs if name in jobs}
-    return names.get(stored.lower())
