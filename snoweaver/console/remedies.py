@@ -41,6 +41,13 @@ REMEDIES = [
     _Remedy(r"--replace changes it\."),
     _Remedy(r" ?Give a result: --call \w+=TEXT"),
     _Remedy(r"`snoweaver job list` shows the jobs\."),
+    _Remedy(r"`snoweaver job rename` sets it", "Rename sets it"),
+    _Remedy(r"that `snoweaver test` runs", "that the Tests tab runs"),
+    # The console has no control for these two, so it says where to type them.
+    _Remedy(
+        r"`(?:snoweaver )?test --record`( again)?", r"`snoweaver test --record`\1 in a terminal"
+    ),
+    _Remedy(r"(`snoweaver state reset[^`]*`)", r"\1 in a terminal"),
 ]
 
 

@@ -34,6 +34,9 @@ def test_each_remedy_has_a_message():
         ("No. Run `snoweaver deploy --target prod`.", "No.", ["/deploy?target=prod"]),
         ("`snoweaver pipeline resume a` starts it.", "", ["/pipelines?name=a&target=local"]),
         ("It changed. Leave out --retry-last.", "It changed. Press Run now.", []),
+        ("Cases that `snoweaver test` runs.", "Cases that the Tests tab runs.", []),
+        ("Run `test --record` again.", "Run `snoweaver test --record` again in a terminal.", []),
+        ("Run `snoweaver state reset a`.", "Run `snoweaver state reset a` in a terminal.", []),
     ],
 )
 def test_a_command_becomes_a_control(message, words, links):

@@ -12,6 +12,7 @@ from snoweaver.console.context import PageContext, in_thread
 from snoweaver.console.file_editor import FileEditor
 from snoweaver.console.pages.jobs.live_view import LiveView
 from snoweaver.console.pages.jobs.table_preview import draw_table_preview
+from snoweaver.console.remedies import for_page
 from snoweaver.console.values import show_exchange, show_value
 from snoweaver.console.widgets import badge, box, button, duration, empty, notice
 from snoweaver.project import Project
@@ -182,7 +183,7 @@ def _show_cases(results: list[Any]) -> None:
                 ui.label(duration(result.seconds)).classes("hint")
                 badge(state)
             for failure in result.failures:
-                ui.label(failure.message).classes("prose")
+                ui.label(for_page(failure.message)[0]).classes("prose")
                 if failure.diff:
                     Code("Difference", failure.diff, "diff")
 
