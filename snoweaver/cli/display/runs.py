@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING
 
 from rich.console import Group, RenderableType
@@ -33,6 +33,7 @@ _STYLES = {
 }
 _OVER = ("succeeded", "failed", "cancelled", "skipped")
 _MAX_LIVE_LINES = 10
+_TIME_FOR_CONDITION = timedelta(seconds=2)
 
 
 def styled(state: str) -> Text:
@@ -65,9 +66,9 @@ class RunDisplay:
     def show(self, run: PipelineRun) -> None:
         fresh = [task for task in _attempts(run) if _event_key(task) not in self._shown]
         for task in sorted(fresh, key=lambda task: task.ended_at or datetime.now(UTC)):
-            self._shown.add(_event_key(task))
-            # A log has no spinners, so it gets a line for a start too.
-            if task.state in _OVER or (task.state == "running" and not messages.is_terminal):
+            # A log has no spinners, so it gets a line for a running task too.
+            if task.state in _OVER or (_is_working(task) and not messages.is_terminal):
+                self._shown.add(_event_key(task))
                 messages.print(_line(task))
         self._live.update(self._under_way(run))
 
@@ -87,6 +88,13 @@ def showing_run(earlier: PipelineRun | None) -> Iterator[RunDisplay]:
     live = Live(console=messages, transient=True, redirect_stdout=False, redirect_stderr=False)
     with live if messages.is_terminal else nullcontext():
         yield RunDisplay(live, earlier)
+
+
+def _is_working(task: TaskRun) -> bool:
+    """A task also counts as running while its condition is checked, and may then be skipped."""
+    if task.state != "running" or task.started_at is None:
+        return False
+    return datetime.now(UTC) - task.started_at >= _TIME_FOR_CONDITION
 
 
 def _attempts(run: PipelineRun) -> list[TaskRun]:
