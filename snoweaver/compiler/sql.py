@@ -7,6 +7,7 @@ from typing import Any
 
 from snoweaver.project import Project
 from snoweaver.project.sql_names import RESERVED_WORDS
+from snoweaver.runtime import quoting
 from snoweaver.runtime.values import dumps_variant, to_text
 
 # How each instance of a job is called.
@@ -16,7 +17,6 @@ CALL_FORMS = {
     "table_function": "SELECT * FROM TABLE({})",
 }
 
-_BARE_NAME = re.compile(r"[A-Z_][A-Z0-9_$]*")
 _NAME_PART = re.compile(r'"(?:[^"]|"")+"|[^."]+')
 # The Snowflake CLI expands `&name` and `<% name %>`, and drops `{# this #}`, even inside quotes.
 CLI_TEMPLATE_MARK = r"&|(?<=<)%|(?<=\{)#"
@@ -27,14 +27,14 @@ _ESCAPES = {"'": "''", "\\": "\\\\", "\n": "\\n", "\t": "\\t", "\r": "\\r"}
 
 def stored_name(written: str) -> str:
     """A name as Snowflake stores and shows it, from the way SQL would write it."""
-    return written[1:-1].replace('""', '"') if written.startswith('"') else written.upper()
+    return quoting.unquoted(written) if written.startswith('"') else written.upper()
 
 
 def quoted(stored: str) -> str:
     """The reverse of `stored_name`."""
-    if _BARE_NAME.fullmatch(stored) and stored not in RESERVED_WORDS:
+    if quoting.UNQUOTED_NAME.fullmatch(stored) and stored not in RESERVED_WORDS:
         return stored
-    return '"' + stored.replace('"', '""') + '"'
+    return quoting.quoted(stored)
 
 
 def identifier(written: str) -> str:

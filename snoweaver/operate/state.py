@@ -4,7 +4,7 @@ from typing import Any
 
 from snoweaver.compiler.sql import Location
 from snoweaver.operate.tables import Table, read_table
-from snoweaver.runtime.state import LEASE_KEY
+from snoweaver.runtime.state import LEASE_KEY, UPSERT
 from snoweaver.runtime.values import dumps_variant
 from snoweaver.session import Session
 
@@ -30,12 +30,7 @@ class States:
         read_table(
             self._session,
             f"MERGE INTO {self._table} saved USING (SELECT LOWER(?) AS job_name, ? AS new_key, "
-            "PARSE_JSON(?) AS new_value) given "
-            "ON saved.JOB = given.job_name AND saved.KEY = given.new_key "
-            "WHEN MATCHED THEN UPDATE SET VALUE = given.new_value, VERSION = saved.VERSION + 1, "
-            "UPDATED_AT = CURRENT_TIMESTAMP() "
-            "WHEN NOT MATCHED THEN INSERT (JOB, KEY, VALUE, VERSION, UPDATED_AT) "
-            "VALUES (given.job_name, given.new_key, given.new_value, 1, CURRENT_TIMESTAMP())",
+            f"PARSE_JSON(?) AS new_value) given {UPSERT}",
             [job, key, dumps_variant(value)],
         )
 

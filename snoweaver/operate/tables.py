@@ -9,6 +9,7 @@ from uuid import uuid4
 
 from snoweaver.errors import TargetError
 from snoweaver.runtime.errors import JobError
+from snoweaver.runtime.quoting import unquoted
 from snoweaver.runtime.values import loads, without_undefined
 from snoweaver.session import Session, target_errors
 from snoweaver.value_text import as_text
@@ -54,7 +55,7 @@ def read_table(session: Session, statement: str, binds: Sequence[Any] = ()) -> T
         return Table(rows[0]._fields, [tuple(row) for row in rows])
     nested = [type(field.datatype).__name__ in _SEMI_STRUCTURED for field in fields]
     return Table(
-        [_unquoted(field.name) for field in fields],
+        [unquoted(field.name) for field in fields],
         [
             tuple(
                 _parsed(value) if is_nested and value is not None else value
@@ -96,7 +97,3 @@ def _csv_field(value: Any) -> str:
     if isinstance(value, str) and _FORMULA.match(text):
         text = f"'{text}"
     return text if _PLAIN_FIELD.fullmatch(text) else '"' + text.replace('"', '""') + '"'
-
-
-def _unquoted(name: str) -> str:
-    return name[1:-1].replace('""', '"') if name.startswith('"') else name

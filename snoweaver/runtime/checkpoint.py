@@ -6,7 +6,7 @@ from typing import Any
 from .ports import Clock
 
 DEFAULT_SECONDS = 30
-# Of rows that wait, uncompressed.
+# A commit is also due once this many bytes of uncompressed rows wait.
 MAX_WAITING_BYTES = 128 << 20
 
 
@@ -41,7 +41,7 @@ class Checkpoint:
         return limit is not None and self._clock.monotonic() - self._started >= limit
 
     def commit(self, write: Callable[[], None]) -> None:
-        """After a failed commit the positions are ahead of the table, so no other may follow."""
+        """A failure turns checkpoints off, since the positions are then ahead of the saved rows."""
         seconds, self.seconds = self.seconds, None
         for save in self.savers:
             save()

@@ -47,13 +47,13 @@ class Contract(NamedTuple):
 
 
 class Extent(NamedTuple):
-    """The least that a column must hold to take some values. Its base is NULL if there are none."""
+    """The type and size that a set of values needs. Its base is NULL for an empty set."""
 
     base: str
     # As in ColumnType, but a number's digits before the point.
     size: int = 0
     scale: int = 0
-    # Whether every value is a number that a double keeps.
+    # Whether a double holds every value exactly.
     doubles: bool = False
 
 
@@ -120,7 +120,7 @@ def type_for(extent: Extent) -> ColumnType:
 
 
 def extent_of(kind: ColumnType, digits: int | None = None) -> Extent:
-    """Of a column's values. `digits` is the most before the point, if someone has looked."""
+    """The extent of a column. `digits` is the most that its values have before the point."""
     if kind.base != "NUMBER":
         return Extent(kind.base, kind.size, doubles=kind.base == "FLOAT")
     digits = kind.size - kind.scale if digits is None else digits

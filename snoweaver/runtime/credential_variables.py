@@ -8,7 +8,7 @@ from .templates import analyse
 
 
 def credential_variables(job: Mapping[str, Any], variables: list[str]) -> set[str]:
-    """In lower case: those named like a credential, and those that are all of one."""
+    """In lower case: variables named like a credential, or that alone fill a field named so."""
     found = {name.lower() for name in variables if is_credential_name(name, in_body=True)}
     for source in _credential_templates(job):
         analysis = analyse(source)

@@ -39,7 +39,7 @@ class CursorFormat:
     kind: str
     # Raises ValueError for a value of another kind.
     read: Callable[[Any], CursorValue]
-    # Rounds down where the form is coarser than the position.
+    # Rounds down if the format has fewer digits than the value.
     write: Callable[[Any], Any]
     # Seconds to step back from a value, since a server may read a zoneless `_since` as local time.
     lag: Callable[[Any], int] = _no_lag
@@ -90,7 +90,7 @@ def window_unit(cursor_format: CursorFormat, position: Any) -> int:
 
 
 def span_in_units(given: Any, unit: int) -> Decimal:
-    """A number is in the cursor's units already. Text is a number of seconds and a word."""
+    """A number is in the cursor's units already. Text starts with a number of seconds."""
     return Decimal(given.split()[0]) * unit if isinstance(given, str) else Decimal(str(given))
 
 

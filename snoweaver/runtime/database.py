@@ -9,7 +9,6 @@ import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from datetime import datetime
-from functools import partial
 from typing import Any, TypeVar
 
 from .ports import Clock
@@ -60,28 +59,25 @@ class Database:
         with self._lock:
             if self._in_transaction:
                 return work()
-            return self._retrying(partial(self._try_transaction, work))
+            for attempt in range(1, LOCK_TRIES):
+                try:
+                    return self._try_transaction(work)
+                except Exception as error:
+                    if error_code(error) != LOCK_ERROR:
+                        raise
+                self._clock.sleep(random.uniform(0, min(0.1 * 2**attempt, _LONGEST_PAUSE_SECONDS)))
+            return self._try_transaction(work)
 
     def define(self, statement: str) -> None:
-        """DDL commits the open transaction, and a procedure may not commit its caller's."""
+        """Run DDL in a transaction of its own. Otherwise it would try to commit the caller's."""
 
         def work() -> None:
             self.query(statement)
-            # Some DDL leaves the transaction open, as when IF NOT EXISTS finds its table. After
-            # this, the COMMIT has one of the job's own to end either way.
+            # Most DDL ends the transaction, but some does not, as when IF NOT EXISTS finds its
+            # table. This BEGIN gives the COMMIT a transaction of the job's own in both cases.
             self.query("BEGIN")
 
         self.transaction(work)
-
-    def _retrying(self, work: Callable[[], Result]) -> Result:
-        for attempt in range(1, LOCK_TRIES):
-            try:
-                return work()
-            except Exception as error:
-                if error_code(error) != LOCK_ERROR:
-                    raise
-            self._clock.sleep(random.uniform(0, min(0.1 * 2**attempt, _LONGEST_PAUSE_SECONDS)))
-        return work()
 
     def _try_transaction(self, work: Callable[[], Result]) -> Result:
         self.query("BEGIN")
@@ -90,13 +86,10 @@ class Database:
             result = work()
             self.query("COMMIT")
         except BaseException:
-            self._roll_back()
+            # The failure may have ended the transaction already, and is the error worth showing.
+            with suppress(Exception):
+                self.query("ROLLBACK")
             raise
         finally:
             self._in_transaction = False
         return result
-
-    def _roll_back(self) -> None:
-        # The failure may have ended the transaction already, and is the error worth showing.
-        with suppress(Exception):
-            self.query("ROLLBACK")

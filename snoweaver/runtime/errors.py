@@ -18,7 +18,7 @@ class JobError(Exception):
 
 
 class step:
-    """Name the step in any failure that has none yet. A generator would slow every request."""
+    """Names the step in any failure that has none yet. `contextmanager` would be slower."""
 
     __slots__ = ("_name",)
 

@@ -35,8 +35,8 @@ class Job:
         self.load = LoadSpec(definition, templates) if job["load"] else None
         self.action = _action(definition, templates, self.masker, ports)
         variables = [parameter["name"] for parameter in definition["parameters"]]
-        is_web = job["type"] == "web" and variables
-        self._credentials = credential_variables(job, variables) if is_web else set()
+        found = credential_variables(job, variables) if job["type"] == "web" and variables else ()
+        self._credentials = [name for name in variables if name.lower() in found]
         self.for_each = None
         if job.get("for_each"):
             self.for_each = ForEachSpec(definition, templates, gives_many=self.action.many)
@@ -66,15 +66,15 @@ class Job:
             session=session,
             deadline=deadline,
         )
-        for name, value in arguments.items() if self._credentials else ():
-            if name.lower() in self._credentials and len(str(value)) >= MIN_PART_LENGTH:
-                # Not in output: a `token` can also be a coin's address, which the records hold.
-                run.masker.add(str(value), in_output=False)
+        for name in self._credentials:
+            if len(text := str(arguments[name])) >= MIN_PART_LENGTH:
+                # Output is not masked: a variable named `token` may be an id that records hold.
+                run.masker.add(text, in_output=False)
         return run
 
     def pages(self, run: Run) -> Generator[Output, None, None]:
         """The action's outputs, not yet masked."""
-        # A row that its batch has no time left for must not start.
+        # Fails before anything is sent if the row's deadline has passed.
         run.time_left(1)
         if not self.for_each:
             self.run_prehook(run)
@@ -118,7 +118,7 @@ class Job:
         except Exception:
             if run.checkpoint.seconds and run.checkpoint.savers:
                 run.has_failed = True
-                # The first failure is the one to show. The next run meets a lasting second one.
+                # Save the progress so far. If that fails too, the first error is the one to show.
                 with suppress(Exception):
                     run.commit()
             raise

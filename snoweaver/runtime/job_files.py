@@ -108,7 +108,7 @@ class JobFiles:
             yield copies
 
     def check_keys(self) -> None:
-        """Fail before a download, which a mailbox allows only once, if the job's key is unfit."""
+        """Fail early on an unusable key, since some servers let a file be downloaded only once."""
         _ = self._decryptor
 
     def decrypt_in_place(self, name: str, file: Path) -> None:
@@ -118,7 +118,7 @@ class JobFiles:
     def unzip(self, name: str, file: Path, filepath: str) -> dict[str, Path]:
         """Local copies of a zip's members, by their destinations beside `filepath`.
 
-        Any other file stands for itself.
+        A file that is no zip is returned as it is.
         """
         folder = posixpath.dirname(filepath)
         members = extract(Source.of(name, file), file.parent)
@@ -147,7 +147,7 @@ class JobFiles:
 
     def _on_empty(self, name: str) -> None:
         if self._job["type"] == "web" and self._job["paginate"]:
-            # That is how many lists end.
+            # An empty page is a usual end of a list.
             return
         if self._replaces:
             raise BadFile(

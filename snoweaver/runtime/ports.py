@@ -1,4 +1,4 @@
-"""What a handler is given to reach beyond its own memory. Tests and previews give it a subclass.
+"""A handler's access to the network, the clock and other jobs. Tests and previews subclass it.
 
 SQL and the stage need no port here: both go through the session that a procedure is called with.
 """
@@ -34,22 +34,22 @@ class Clock:
 
 
 class Ports:
-    """The real world.
+    """The ports of a real run.
 
     A job type builds its own network client, since only its routines have the libraries for it.
-    It then offers that client here, and uses whatever comes back.
+    It passes the client to `http` or `ssh` and uses the result, which a subclass may replace.
     """
 
     clock = Clock()
-    # False where no server is reached. A key may come from a variable that only some machines set.
+    # False where no server is reached, so that a job runs even if its host key's variable is unset.
     needs_host_key = True
-    # True in job tests and while one is recorded: the replies are a script, in which nothing moves.
+    # True in job tests and while one is recorded. Replies are fixed, so no list is read twice.
     scripted = False
     # False where no file leaves the process. A job test gives and expects plain text.
     applies_pgp = True
-    # False where a run is only a rehearsal, which JOB_RUNS should not show.
+    # False for test runs, which JOB_RUNS should not show.
     logs_runs = True
-    # False where waits take no time, so that none can use up what Snowflake gives a function.
+    # False where waits are skipped, so that they cannot use up a function's time limit.
     has_deadlines = True
 
     def cancel_flag(self) -> threading.Event | None:

@@ -54,7 +54,7 @@ class Sink(Protocol):
         """Mask and take all of the values, or raise and take none."""
 
     def contract(self, field: str) -> Contract | None:
-        """The type of a field's column in `load`, if it is fixed, or is text and so stays text."""
+        """The type of a field's column in `load`, if it is fixed or already holds text."""
 
     def has_column(self, field: str) -> bool | None:
         """Whether `load` declares a field or its table has it. None while the table has none."""
@@ -131,7 +131,7 @@ class Run:
         # Set while a procedure that saves rows is at work.
         self.sink: Sink | None = None
         self.checkpoint = Checkpoint(job, self.clock)
-        # True for the last commit of a run that fails, which keeps its whole pages.
+        # True during a failed run's last commit, which saves the pages that were complete.
         self.has_failed = False
         # Only a function's rows have one.
         self.deadline = deadline
@@ -167,7 +167,7 @@ class Run:
         }
 
     def for_unit(self, names: Mapping[str, Any]) -> "Run":
-        """A part of this run for one thread. It saves nothing, and masks what it meets itself."""
+        """A copy of this run for one thread, with a masker of its own and no sink."""
         unit = copy(self)
         unit.names, unit.masker = self.names | dict(names), self.ports.new_masker(self.masker)
         unit.sink, unit.checkpoint, unit.is_unit = None, Checkpoint({}, self.clock), True
@@ -190,7 +190,7 @@ class Run:
 
     def check_cancelled(self) -> None:
         if self._cancelled and self._cancelled.is_set():
-            # No Exception, so that neither a retry nor `on_error: continue` can catch it.
+            # Not an Exception, so that neither a retry nor `on_error: continue` can catch it.
             raise SystemExit
 
     def commit(self) -> None:
@@ -262,13 +262,13 @@ class Run:
         self.record("call_proc", job=name, arguments=arguments)
         with not_counted():
             result: str | None = on_handler_thread(
-                lambda: self.ports.call_proc(name, arguments, lambda: self.invoke(name, arguments))
+                lambda: self.ports.call_proc(name, arguments, lambda: self._invoke(name, arguments))
             )
         self.tokens.returned(result)
         self.record("result", output=result)
         return result
 
-    def invoke(self, job: str, arguments: dict[str, Any]) -> str | None:
+    def _invoke(self, job: str, arguments: dict[str, Any]) -> str | None:
         """The one place where a run calls another job."""
         placeholders, binds = bind_arguments(self.definition["procedures"][job], arguments)
         self.called.add(job)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from functools import partial
 from typing import Any
 
 from .database import Database
@@ -12,6 +11,14 @@ from .values import dumps_variant, loads
 
 # The key that says which run of a `for_each` job may send. Users neither see nor reset it.
 LEASE_KEY = "for_each"
+# Ends a MERGE of the rows `given` into STATE, which it calls `saved`.
+UPSERT = (
+    "ON saved.JOB = given.job_name AND saved.KEY = given.new_key "
+    "WHEN MATCHED THEN UPDATE SET VALUE = given.new_value, VERSION = saved.VERSION + 1, "
+    "UPDATED_AT = CURRENT_TIMESTAMP() "
+    "WHEN NOT MATCHED THEN INSERT (JOB, KEY, VALUE, VERSION, UPDATED_AT) "
+    "VALUES (given.job_name, given.new_key, given.new_value, 1, CURRENT_TIMESTAMP())"
+)
 
 
 class RunSuperseded(JobError):
@@ -34,12 +41,12 @@ class State:
         self._table = f"{definition['schema']}.STATE"
         self._job = owner or stored_name(definition).lower()
         self._read_only = definition["test_call"]
-        # Of each loaded key. None while the key has no row.
+        # The version of each loaded key. None while the key has no row.
         self._versions: dict[str, int | None] = {}
         self._pending: dict[str, Any] = {}
         self._deferred: list[Callable[[], None]] = []
         self._deferring = False
-        # A key, and the value that it must still have for this run to write.
+        # After `take_turn`: a key, and the run id that it must still hold for a write to succeed.
         self._turn: tuple[str, ...] = ()
 
     def load(self, key: str) -> Any:
@@ -98,9 +105,9 @@ class State:
             self._deferring = False
 
     def take_turn(self, key: str, run_id: str) -> None:
-        """From now on, `save_now` and `forget` fail for earlier runs that took this key.
+        """Take over from earlier runs that took this key: their `save_now` and `forget` now fail.
 
-        The later run wins, since nothing tells a run that is at work from one that was killed.
+        The later run wins, since it cannot tell a running one from one that was killed.
         """
         self.save_now({key: run_id})
         self._turn = (key, run_id)
@@ -119,12 +126,7 @@ class State:
             f"MERGE INTO {self._table} saved USING ("
             "SELECT ? AS job_name, entry.value:key::VARCHAR AS new_key, "
             "entry.value:value AS new_value FROM TABLE(FLATTEN(INPUT => PARSE_JSON(?))) entry "
-            f"WHERE {self._in_turn}) given "
-            "ON saved.JOB = given.job_name AND saved.KEY = given.new_key "
-            "WHEN MATCHED THEN UPDATE SET VALUE = given.new_value, VERSION = saved.VERSION + 1, "
-            "UPDATED_AT = CURRENT_TIMESTAMP() "
-            "WHEN NOT MATCHED THEN INSERT (JOB, KEY, VALUE, VERSION, UPDATED_AT) "
-            "VALUES (given.job_name, given.new_key, given.new_value, 1, CURRENT_TIMESTAMP())",
+            f"WHERE {self._in_turn}) given {UPSERT}",
             dumps_variant([{"key": key, "value": value} for key, value in values.items()]),
         )
 
@@ -147,8 +149,8 @@ class State:
     def reserve(self) -> None:
         """Give each new key an empty row.
 
-        Snowflake enforces no unique keys and inserts take no lock, so two first runs can only be
-        made to take turns by having a row to update.
+        Snowflake enforces no unique keys, and inserts take no lock. With a row to update, two
+        first runs wait for the same lock, and the second sees that the version has changed.
         """
         if new := [key for key in self._pending if self._versions[key] is None]:
             self._database.write(
@@ -201,16 +203,17 @@ class State:
     def _write_in_turn(self, statement: str, data: str) -> None:
         if self._read_only:
             return
-        write = partial(self._write_or_yield, statement, data, self._turn)
+        turn_binds = (self._job, *self._turn) if self._turn else ()
+
+        def write() -> None:
+            [counts] = self._database.write(statement, self._job, data, *turn_binds)
+            if turn_binds and not any(counts):
+                raise RunSuperseded
+
         if self._deferring:
             self._deferred.append(write)
         else:
             write()
-
-    def _write_or_yield(self, statement: str, data: str, turn: tuple[str, ...]) -> None:
-        [counts] = self._database.write(statement, self._job, data, *(turn and (self._job, *turn)))
-        if turn and not any(counts):
-            raise RunSuperseded
 
     def _query(self, statement: str, *binds: str) -> list[Any]:
         return self._database.query(statement, self._job, *binds)

@@ -20,7 +20,7 @@ from .threads import serve_from
 Step = TypeVar("Step")
 Reader = Generator[Any, None, None]
 
-# A thread that is told to stop notices only between waits.
+# Waits are this short because a thread can notice a cancel only between them.
 _WAIT_SECONDS = 0.2
 
 
@@ -86,7 +86,7 @@ _Finished = tuple[Unit[Any], Future[Any]]
 
 
 def _close(reader: Reader) -> None:
-    # One that is at work cannot be closed. Its own thread does that after the step.
+    # A generator that is running cannot be closed. Its own thread closes it after the step.
     with suppress(ValueError):
         reader.close()
 
@@ -95,7 +95,7 @@ def _attempt(work: Callable[[], Any], outcome: Future[Any]) -> Future[Any]:
     try:
         outcome.set_result(work())
     except BaseException as error:
-        # A cancel is no Exception, and must reach the handler's thread all the same.
+        # A cancel raises SystemExit, which must also reach the handler's thread.
         outcome.set_exception(error)
     return outcome
 

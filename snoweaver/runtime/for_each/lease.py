@@ -19,7 +19,8 @@ class Lease:
         self._run = run
         self._seconds: float = MIN_SECONDS
         self._renewed = run.clock.monotonic()
-        # Under `repeat: always`, the pass over the rows that is unfinished or was just waited for.
+        # Under `repeat: always`, a pass sends every row once, and may take several runs. A run that
+        # waited for another keeps that run's pass, and so does not send its rows again.
         self.pass_id: str | None = None
         self.is_in_pass = False
 
@@ -43,7 +44,7 @@ class Lease:
         """False if another run has taken it since `wait`."""
         started = self._run.clock.monotonic()
         taken = self._run.state.replace(LEASE_KEY, self._value(held=True))
-        # It must outlast a commit, during which it cannot be renewed.
+        # The lease must outlast a commit, during which it cannot be renewed.
         needed = (self._run.clock.monotonic() - started) * _SECONDS_PER_WRITE
         self._seconds = min(max(needed, MIN_SECONDS), MAX_SECONDS)
         return taken

@@ -1,7 +1,8 @@
 """A run over the rows that are due.
 
-A row that changes something at the other end is claimed in JOB_ROWS before it is sent, so that a
-kill cannot hide it. Claims are made for a few seconds' rows at a time.
+If a row's request may change something on the server, the row is first claimed: marked in JOB_ROWS
+as under way. After a kill, the mark shows that it may have been sent. One commit claims as many
+rows as should be sent in the next few seconds.
 """
 
 import math
@@ -15,7 +16,7 @@ from ..errors import JobError, step
 from ..run import Action, Output, Run
 from ..units import run_units
 from .lease import Lease
-from .source import DueRow, RowSource, RowStatus
+from .source import DueRow, RowSource, StatusRecord
 from .spec import ForEachSpec, Verdict
 from .statuses import Statuses
 from .unit import RowUnit
@@ -23,7 +24,7 @@ from .unit import RowUnit
 STATUSES = ("done", "failed", "rejected", "unknown")
 MAX_ERROR_LENGTH = 2000
 MAX_CLAIMED_ROWS = 10_000
-# Between claims. Within these bounds, commits take a fifth of the time.
+# The time between claims. Within these bounds, it is set so that commits take a fifth of the run.
 MIN_CLAIM_SECONDS, MAX_CLAIM_SECONDS = 1, 10
 _UNDER_WAY = "Its run is still at work, or was stopped while this row may have been under way."
 # The steps in which a web or SSH job signs in.
@@ -50,9 +51,9 @@ class ForEachRun:
         self._counts = Counter(dict.fromkeys(STATUSES, 0))
         self._page_count = self._failures_in_a_row = self._finished_since_claim = 0
         self._reported_count = 0
-        # Each is a key and its error: of this run, and of the rows that it leaves unknown.
+        # The key and error of the first row that failed, and of the first one skipped as unknown.
         self._first_failure: tuple[str, str | None] | None = None
-        self._first_held: tuple[str, str | None] | None = None
+        self._first_unknown: tuple[str, str | None] | None = None
         self._stop: str | None = None
         self._is_ending = False
         self._claim_seconds: float = MIN_CLAIM_SECONDS
@@ -82,7 +83,10 @@ class ForEachRun:
             source = RowSource(run, spec.settings)
             rows = source.due(lease.pass_id or "", repeats_unknown=spec.may_repeat)
             first = next(rows, None)
-            self._counts["unknown"], self._first_held = source.held, source.first_held
+            self._counts["unknown"], self._first_unknown = (
+                source.unknown_count,
+                source.first_unknown,
+            )
             if first is None and not lease.is_in_pass:
                 return False
             if lease.take():
@@ -149,7 +153,7 @@ class ForEachRun:
         return max(self._spec.concurrency, min(expected, MAX_CLAIMED_ROWS // self._spec.size))
 
     def _claim(self, count: int) -> None:
-        """Commit, with the next `count` units claimed and the rest as they were before."""
+        """Commit, claiming the next `count` units and releasing any that were claimed beyond."""
         self._fill(count)
         claimed = Verdict("failed" if self._spec.may_repeat else "unknown", _UNDER_WAY)
         for position, unit in enumerate(self._waiting):
@@ -165,9 +169,11 @@ class ForEachRun:
         seconds = self._claimed_at - started
         self._claim_seconds = min(max(4 * seconds, MIN_CLAIM_SECONDS), MAX_CLAIM_SECONDS)
 
-    def _status(self, row: DueRow, verdict: Verdict) -> RowStatus:
+    def _status(self, row: DueRow, verdict: Verdict) -> StatusRecord:
         error = verdict.error and verdict.error[:MAX_ERROR_LENGTH]
-        return RowStatus(verdict.status, row.tries + 1, error, self._run.id, row.hash, row.version)
+        return StatusRecord(
+            verdict.status, row.tries + 1, error, self._run.id, row.hash, row.version
+        )
 
     def _finished(self, unit: RowUnit, verdicts: list[Verdict]) -> None:
         for row, verdict in zip(unit.rows, verdicts, strict=True):
@@ -191,7 +197,7 @@ class ForEachRun:
         run, sink, summary = self._run, self._run.sink, self._summary()
         assert sink
         if self._statuses:
-            sink.with_next_commit(self._statuses.take(only_failures=self._loses_all))
+            sink.with_next_commit(self._statuses.take(only_failures=self._discards_all))
         sink.with_next_commit(lambda: run.summary.update(summary))
         self._lease.with_next_commit(held=not self._is_ending)
 
@@ -208,14 +214,14 @@ class ForEachRun:
     def _end_records(self) -> None:
         sink = self._run.sink
         assert sink
-        if self._loses_all:
+        if self._discards_all:
             sink.discard()
         elif self._is_all_or_nothing and self._run.checkpoint.complete:
             # With no rows at all, `replace` must still empty its table.
             sink.add(Output([]))
 
     @property
-    def _loses_all(self) -> bool:
+    def _discards_all(self) -> bool:
         return self._is_all_or_nothing and self._counts["failed"] > 0
 
     def _summary(self) -> dict[str, object]:
@@ -223,13 +229,13 @@ class ForEachRun:
         return summary if self._spec.saves else summary | {"rows": self._counts["done"]}
 
     def _failure(self) -> str:
-        first = self._first_failure or self._first_held
+        first = self._first_failure or self._first_unknown
         assert first
         key, error = first
         parts = [f"of the rows, {_counted(self._counts)}."]
         if self._stop:
             parts.append(f"The run stopped early, since {self._stop}.")
-        if self._loses_all:
+        if self._discards_all:
             parts.append("Nothing was saved, since this job saves all or nothing.")
         parts.append(f"`snoweaver rows {self._run.definition['name']}` lists them.")
         if self._counts["unknown"]:

@@ -35,12 +35,12 @@ class ForEachSpec:
             job["retry"]["unsafe"] or job["method"] not in ("POST", "PATCH")
         )
         self.saves = bool(job["load"] or job["save_results"])
-        # A merge can take a row's first pages even if its later ones fail.
+        # Whether a row's first pages may be saved although its later ones can still fail.
         self.streams = only_merges(job)
-        # Any other pre-hook runs once, since it may sign in.
+        # A pre-hook that reads the rows runs for each. Any other runs once, since it may sign in.
         used = names_used(job["prehook"], definition["macros"])
         self.prehook_reads_rows = not used.isdisjoint(("_row", "_rows"))
-        # A row can have a login of its own only through names that such a pre-hook sets.
+        # Rows share a login unless it reads the rows, or a name that a pre-hook sets from them.
         login = job["auth"] if job["type"] == "web" else [job[key] for key in _SSH_LOGIN_KEYS]
         own = {"_row", "_rows"}
         if self.prehook_reads_rows:

@@ -1,4 +1,4 @@
-"""Gathers lines of JOB_ROWS, and writes them in one statement."""
+"""Gathers rows' statuses, and merges them into JOB_ROWS in one statement."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,7 +7,7 @@ from ..definition import stored_name
 from ..run import Run
 from ..sink.spool import JsonLines, SpoolStage
 from ..values import dumps_variant
-from .source import RowStatus
+from .source import StatusRecord
 
 MAX_OUTPUT_BYTES = 1 << 20
 
@@ -36,7 +36,7 @@ WHEN NOT MATCHED AND new.STATUS IS NOT NULL THEN INSERT (JOB, {", ".join(_COLUMN
 
 
 class Statuses:
-    """A key may have one line in each commit."""
+    """Add each key at most once between two commits."""
 
     def __init__(self, run: Run) -> None:
         self._run = run
@@ -46,7 +46,7 @@ class Statuses:
     def __bool__(self) -> bool:
         return self._lines.size > 0
 
-    def add(self, key: str, status: RowStatus, output: Any = None) -> None:
+    def add(self, key: str, status: StatusRecord, output: Any = None) -> None:
         line = dumps_variant([*status, key, *([] if output is None else [output])]).encode()
         if len(line) > MAX_OUTPUT_BYTES:
             note = "[Over 1 MB, so it was not kept. `save_results` keeps replies of any size.]"
@@ -54,7 +54,7 @@ class Statuses:
         self._lines.add([line])
 
     def take(self, *, only_failures: bool = False) -> Callable[[], Any]:
-        """The statement for the lines so far."""
+        """A function that writes the statuses so far. Later ones go to the next commit."""
         (lines, binds), self._lines = self._lines.source(), JsonLines(self._stage)
         definition = self._run.definition
         wanted = "STATUS <> 'done'" if only_failures else "TRUE"

@@ -11,13 +11,13 @@ from ..run import Output, Run
 from .source import DueRow
 from .spec import ForEachSpec, Verdict
 
-# Of a long list under `merge`, so many records wait before they go to the sink.
+# When a job only merges, a row's records go to the sink as soon as this many wait.
 _RECORDS_PER_STEP = 1000
 
 
 class RowStep(NamedTuple):
     outputs: list[Output]
-    # Only the last step has them.
+    # None until the unit's last step.
     verdicts: list[Verdict] | None = None
 
 

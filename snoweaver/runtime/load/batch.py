@@ -24,14 +24,15 @@ from ..run import Output
 from ..templates import Names
 from ..values import dumps
 from .cells import to_cells
-from .contracts import Misfit, fitted
+from .contracts import BadValue, fitted
 from .inference import extent_of_values, json_values
 from .naming import FILE, OWN_COLUMNS, VALUE_FIELD, column_name
 from .spec import LoadSpec
-from .table import Column, ColumnOrigin, Need, field_label, name_in, takes_note
+from .table import ColumnOrigin, Need, TableColumn, field_label, may_comment, name_in
 
-# These travel with a record but are no columns. No column's name holds a `$`.
+# Hidden values that are spooled with each record. No column's name holds a `$`, so none clashes.
 SEQUENCE, CURSOR, DELETED = "$SEQUENCE", "$CURSOR", "$DELETED"
+_HIDDEN_TYPES = {SEQUENCE: plain_type("NUMBER"), DELETED: plain_type("BOOLEAN")}
 _SHOWN_LENGTH = 80
 
 Record = dict[str, Any]
@@ -43,7 +44,7 @@ class Lines(NamedTuple):
     text: str
     # The good records' values.
     columns: dict[str, list[Any]]
-    # Each bad record, after its reason.
+    # The reason and the record, for each bad one.
     rejects: list[tuple[str, Record]]
 
 
@@ -52,12 +53,12 @@ class Batch:
     """`with_output` changes a copy, so that an output that fails leaves no trace."""
 
     spec: LoadSpec
-    # The table's, as last seen.
-    existing: Mapping[str, Column]
+    # The table's columns, as last described.
+    existing: Mapping[str, TableColumn]
     # Each field's column. None for a field that is left out.
     names: dict[str, str | None] = field(default_factory=dict)
     extents: dict[str, Extent] = field(default_factory=dict)
-    # A column that widens goes on in a new cell. The lines so far keep the type that they had.
+    # The cells of a spooled line. A column that widens gets one more, so earlier lines stay valid.
     cells: list[tuple[str, ColumnType]] = field(default_factory=list)
     count: int = 0
     # The file under way, and how many records came before it.
@@ -97,7 +98,7 @@ class Batch:
         )
 
     def _is_declared_here(self, field_name: str, name: str) -> bool:
-        """Whether this job spells out the field of a column that another job has made."""
+        """Whether this job declares the field, in this spelling, for another job's column."""
         declared, column = self.spec.declared.get(name), self.existing.get(name)
         if not (declared and column and declared.written == field_name):
             return False
@@ -119,7 +120,7 @@ class Batch:
         return needs
 
     def type_of(self, name: str) -> ColumnType:
-        """As far as the table's types and this batch tell. The table's values may ask for more."""
+        """From the column's type and this batch. Its stored values may need a wider type still."""
         if contract := self.contract(name):
             return contract.type
         extent, column = self.extents.get(name, NOTHING), self.existing.get(name)
@@ -129,7 +130,7 @@ class Batch:
             return column.type
         return type_for(join(extent_of(column.type, 0), extent))
 
-    def values(self, output: Output, names: Names) -> tuple[dict[str, list[Any]], list[Any]]:
+    def _fit(self, output: Output, names: Names) -> tuple[dict[str, list[Any]], list[Any]]:
         """The good records by column, fitted to the contracts; and the bad ones with reasons."""
         records = output.values
         if set(map(type, records)) != {dict}:
@@ -171,12 +172,12 @@ class Batch:
             )
 
     def _take(self, output: Output, names: Names) -> Lines:
-        columns, rejects = self.values(output, names)
+        columns, rejects = self._fit(output, names)
         count = len(columns[SEQUENCE])
         cells: dict[tuple[str, ColumnType], list[str]] = {}
         for name, values in columns.items():
             if present := _present(values):
-                kind = _TRAVELLING.get(name) or self.type_of(name)
+                kind = _HIDDEN_TYPES.get(name) or self.type_of(name)
                 cells[name, kind] = _spread(to_cells(present, kind), values)
         known = set(self.cells)
         self.cells += [cell for cell in cells if cell not in known]
@@ -225,7 +226,7 @@ class Batch:
             if declared and declared.value:
                 continue
             name = self.column_of(field_name)
-            self._refuse_rival(field_name, name)
+            self._refuse_ambiguous(field_name, name)
             if name not in known and spec.new_fields == "ignore":
                 continue
             if name not in known and spec.new_fields == "fail":
@@ -241,17 +242,20 @@ class Batch:
                     "Declare the `columns` that you need, and set `new_fields: ignore`."
                 )
 
-    def _refuse_rival(self, field_name: str, name: str) -> None:
-        """A column that cannot note its field would go to whichever of two comes alone."""
+    def _refuse_ambiguous(self, field_name: str, name: str) -> None:
+        """Refuse two fields for one column, if its comment cannot record which of them it holds.
+
+        In a later run, either field would fill the column if it came without the other.
+        """
         base = name_in(self.existing, field_name)
         column = self.existing.get(base)
-        if name == base or not column or base in OWN_COLUMNS or takes_note(column, self.spec.job):
+        if name == base or not column or base in OWN_COLUMNS or may_comment(column, self.spec.job):
             return
         if any("field" in self.existing[n].origin for n in (base, name) if n in self.existing):
             return
-        rival = next(other for other, taken in self.names.items() if taken == base)
+        other_field = next(other for other, taken in self.names.items() if taken == base)
         raise JobError(
-            f"the fields {_shown(rival)} and {_shown(field_name)} could both fill the column "
+            f"the fields {_shown(other_field)} and {_shown(field_name)} could both fill the column "
             f"{base} of {self.spec.table}. Give it a `value` under `load.columns`, and declare "
             "another column with a `value` for the other field."
         )
@@ -285,14 +289,14 @@ class Batch:
                     if value is not None:
                         columns[name][index] = fitted(value, *contract)
                     elif is_required and not (DELETED in columns and columns[DELETED][index]):
-                        raise Misfit("is not allowed by NOT NULL")
-                except Misfit as misfit:
+                        raise BadValue("is not allowed by NOT NULL")
+                except BadValue as fault:
                     key = ", ".join(f"{name} {_shown(v[index])}" for name, v in keys.items())
                     record = f"the record with {key}" if key else f"record {first + index:,}"
                     reasons.setdefault(
                         index,
                         f"{record} does not fit the column {name} {contract.type}: "
-                        f"the value {_shown(value)} {misfit}.",
+                        f"the value {_shown(value)} {fault}.",
                     )
         return reasons
 
@@ -303,18 +307,15 @@ class Batch:
         return f" To take the key from the field {_shown(twin)}, give its column a `value`."
 
 
-_TRAVELLING = {SEQUENCE: plain_type("NUMBER"), DELETED: plain_type("BOOLEAN")}
-
-
 def _records(values: list[Any], spec: LoadSpec) -> Iterator[Record]:
     for value in values:
         if spec.opens_lists and value is None:
             continue
         for item in value if spec.opens_lists and isinstance(value, list) else (value,):
-            if not isinstance(item, dict):
-                yield {} if item is None else {VALUE_FIELD: item}
-            else:
+            if isinstance(item, dict):
                 yield item
+            else:
+                yield {} if item is None else {VALUE_FIELD: item}
 
 
 def _present(values: list[Any]) -> list[Any]:

@@ -83,7 +83,7 @@ def widened(value: str, old: ColumnType, new: ColumnType) -> str:
         return _as_text(value, old)
     if old.base == "DATE" and new.base in TIMESTAMPS:
         return read_cell(f"{_as_text(value, old)} || 'T00:00:00.0'", new)
-    # Text gives the nearest double, which a division by the scale may miss.
+    # A cast through text gives the nearest double. A direct one divides, and may be slightly off.
     return f"{value}{'::VARCHAR' * (new.base == 'FLOAT')}::{new}"
 
 

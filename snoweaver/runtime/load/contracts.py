@@ -24,8 +24,8 @@ _FORMAT_ELEMENTS = {
 _FORMAT_PART = re.compile(rf'"[^"]*"|{"|".join(_FORMAT_ELEMENTS)}|.', re.IGNORECASE | re.DOTALL)
 
 
-class Misfit(Exception):
-    """Its text completes "the value ..."."""
+class BadValue(Exception):
+    """Its message completes the sentence "the value ..."."""
 
 
 @cache
@@ -50,14 +50,14 @@ def fitted(value: Any, kind: ColumnType, sql_format: str | None) -> Any:
         return _time(value, kind, sql_format)
     if kind.base == "VARCHAR":
         if len(text := to_text(value)) > kind.size:
-            raise Misfit(f"has {len(text):,} characters")
+            raise BadValue(f"has {len(text):,} characters")
         return text
     if kind.base == "BOOLEAN":
         if (truth := _TRUTH.get(to_text(value).strip().lower())) is None:
-            raise Misfit("is neither true nor false")
+            raise BadValue("is neither true nor false")
         return truth
     if not isinstance(value, {"OBJECT": dict, "ARRAY": list, "VARIANT": object}.get(kind.base, ())):
-        raise Misfit("is of another type")
+        raise BadValue("is of another type")
     return value
 
 
@@ -65,23 +65,25 @@ def _number(value: Any, kind: ColumnType) -> Decimal:
     if isinstance(value, str) and _NUMBER.fullmatch(value.strip()):
         value = Decimal(value.strip())
     if isinstance(value, bool) or not isinstance(value, int | float | Decimal):
-        raise Misfit("is not a number")
+        raise BadValue("is not a number")
     number = to_decimal(value)
     if kind.base == "FLOAT":
         if not fits_double(number):
-            raise Misfit("would be rounded")
+            raise BadValue("would be rounded")
         return number
     digits, scale = digits_of(number)
     if scale > kind.scale:
-        raise Misfit("would be rounded")
+        raise BadValue("would be rounded")
     if digits > kind.size - kind.scale:
-        raise Misfit("is too large")
+        raise BadValue("is too large")
     return number
 
 
 def _time(value: Any, kind: ColumnType, sql_format: str | None) -> str:
     if not isinstance(value, str):
-        raise Misfit("is not text. For an epoch time, give the column a `value` with `to_datetime`")
+        raise BadValue(
+            "is not text. For an epoch time, give the column a `value` with `to_datetime`"
+        )
     text = value.strip()
     if kind.base == "TIME" and _CLOCK.fullmatch(text):
         text = f"2000-01-01T{text}"
@@ -89,12 +91,12 @@ def _time(value: Any, kind: ColumnType, sql_format: str | None) -> str:
         with suppress(ValueError):
             text = datetime.strptime(text, strptime_format(sql_format)).isoformat()
     elif kind.base == "TIME":
-        raise Misfit("is not a time such as 23:59:00. For another spelling, set `format`")
+        raise BadValue("is not a time such as 23:59:00. For another spelling, set `format`")
     try:
         found = ISO_TIME.fullmatch(text)
         moment = in_utc(found[0] if found else "")
     except (ValueError, OverflowError):
-        raise Misfit(
+        raise BadValue(
             f"is not a time in the format {sql_format}"
             if sql_format
             else "is not a time in ISO 8601. For another spelling, set the column's `format`"
@@ -102,9 +104,9 @@ def _time(value: Any, kind: ColumnType, sql_format: str | None) -> str:
     fraction = ((found and found["fraction"]) or "").rstrip("0")
     if kind.base == "DATE":
         if fraction or datetime.fromisoformat(text).time() != time():
-            raise Misfit("would lose its time of day")
+            raise BadValue("would lose its time of day")
         return text[:10]
     if len(fraction) > kind.size:
-        raise Misfit("would be rounded")
+        raise BadValue("would be rounded")
     whole = f"{moment.isoformat('T', 'seconds')}.{fraction or 0}"
     return whole[11:] if kind.base == "TIME" else f"{whole}Z"

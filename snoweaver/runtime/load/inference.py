@@ -117,7 +117,7 @@ def _of_times(texts: list[str]) -> Extent | None:
         extent = extent._replace(size=_INFERRED_FRACTION)
     try:
         list(map(datetime.fromisoformat, texts))
-        # At either end of the calendar, an offset can lead out of it.
+        # On the first or last day that Python knows, converting to UTC can overflow.
         if min(texts) < "0001-01-02" or max(texts) >= "9999-12-31":
             list(map(in_utc, set(texts)))
     except (ValueError, OverflowError):

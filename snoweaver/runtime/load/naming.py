@@ -32,7 +32,3 @@ def _plain(character: str) -> str:
     # A Latin letter loses its accent, so that SQL needs no quotes for the name.
     letter = unicodedata.normalize("NFD", character)[0]
     return letter if letter.isascii() else character
-
-
-def quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'

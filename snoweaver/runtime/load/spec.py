@@ -8,9 +8,9 @@ from ..column_types import ColumnType, parse_type
 from ..definition import Definition, stored_name
 from ..templates import Names, Templates
 from .naming import VALUE_FIELD, column_name
-from .table import Column, name_in
+from .table import TableColumn, name_in
 
-# How a flag in a file says "not deleted". As text, each would be true and delete its row.
+# `delete_when` counts these as false. Otherwise any text would be true, and delete its row.
 _FALSE_WORDS = ("false", "f", "no", "n", "off", "0")
 
 
@@ -50,10 +50,10 @@ class LoadSpec:
         # Without `records`, a list that the job gives is the records.
         self.opens_lists = not (job["type"] == "web" and job["records"])
         read = job["read"] if job["type"] == "web" or job["type"] == "sftp" else None
-        # People type a table's header, so `Id` in one file and `ID` in the next are one column.
+        # Headers are typed by hand, so `Id` in one file and `ID` in the next mean one column.
         self.has_header = bool(read and read["format"] in ("csv", "xlsx"))
 
-    def for_table(self, columns: Mapping[str, Column]) -> Self:
+    def for_table(self, columns: Mapping[str, TableColumn]) -> Self:
         """With the key and the declared columns named as this table names them."""
         names = {name: name_in(columns, column.written) for name, column in self.declared.items()}
         spec = copy(self)

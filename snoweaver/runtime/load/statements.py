@@ -4,24 +4,25 @@ from collections.abc import Mapping
 
 from ..column_types import TIMESTAMPS, ColumnType
 from ..database import TIMESTAMP
+from ..quoting import quoted
 from .batch import CURSOR, DELETED, SEQUENCE, Batch
 from .cells import read_cell, widened
-from .naming import FILE, LOADED_AT, RUN_ID, quoted
-from .table import Column
+from .naming import FILE, LOADED_AT, RUN_ID
+from .table import TableColumn
 
 
 class Statements:
     """Each takes two binds: the run's id and the time."""
 
-    def __init__(self, batch: Batch, columns: Mapping[str, Column], source: str) -> None:
+    def __init__(self, batch: Batch, columns: Mapping[str, TableColumn], source: str) -> None:
         self._batch, self._spec, self._columns = batch, batch.spec, columns
-        # A record is the whole row, so a field that it lacks is NULL. But the columns of other
-        # jobs and of people are theirs.
-        brought = batch.needs()
+        # A record is the whole row, so this job's columns become NULL where it lacks the field.
+        # Columns that another job or a user made are written only if the batch has their fields.
+        needed = batch.needs()
         self._filled = [
             name
             for name, column in columns.items()
-            if name != RUN_ID and (name in brought or column.origin.get("job") == self._spec.job)
+            if name != RUN_ID and (name in needed or column.origin.get("job") == self._spec.job)
         ]
         self._written = [*self._filled, *(n for n in (RUN_ID, LOADED_AT) if n in columns)]
         self._cells: dict[str, list[tuple[str, ColumnType]]] = {}
@@ -32,7 +33,7 @@ class Statements:
         selected = [f"{self._value(name, kind)} AS {quoted(name)}" for name, kind in types.items()]
         now = TIMESTAMP
         if LOADED_AT in columns and (base := columns[LOADED_AT].type.base) in TIMESTAMPS:
-            # A user's own column may be of another kind, which would refuse a TIMESTAMP_TZ.
+            # In a user's table it may be another timestamp type, which refuses a TIMESTAMP_TZ.
             now = TIMESTAMP.replace("TIMESTAMP_TZ", base)
         selected += [f"? AS {quoted(RUN_ID)}", f"{now} AS {quoted(LOADED_AT)}"]
         self._rows = f"SELECT {', '.join(selected)} FROM {source}"
@@ -83,7 +84,7 @@ def _paired(name: str, operator: str) -> str:
 
 
 def _any_of(conditions: list[str]) -> str:
-    """In halves, since a parser recurses once for each OR in a row."""
+    """Nested in halves, since a long chain of ORs makes a parser recurse too deeply."""
     if len(conditions) <= 20:
         return f"({' OR '.join(conditions)})"
     half = len(conditions) // 2

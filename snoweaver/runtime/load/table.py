@@ -1,7 +1,7 @@
-"""The table as it is, and the DDL that makes it hold what a commit brings.
+"""Reads a loaded table's columns, and creates, adds or widens those that a commit needs.
 
-DDL commits at once, so each step is chosen from what DESCRIBE shows. Any run can then finish what
-a killed run, or one that is still at work, has begun.
+DDL commits at once, so each step is chosen from what DESCRIBE shows. Any run can then finish the
+steps of a killed or concurrent run.
 
 Snowflake cannot change a column's type. To widen X, a run renames it to X$OLD_<token>, adds
 X$NEW_<token>, copies the values, renames that to X and drops the old one. While X is missing, no
@@ -22,10 +22,10 @@ from typing import Any, NamedTuple, TypedDict
 from ..column_types import NOTHING, ColumnType, Extent, extent_of, holds, join, parse_type, type_for
 from ..database import error_code
 from ..errors import JobError, describe
+from ..quoting import quoted, sql_string
 from ..run import Run
-from ..stages.paths import sql_string
 from .cells import widened
-from .naming import LOADED_AT, OWN_COLUMNS, RUN_ID, column_name, quoted
+from .naming import LOADED_AT, OWN_COLUMNS, RUN_ID, column_name
 
 _MARK = "snoweaver "
 _NOT_FOUND = 2003
@@ -41,13 +41,13 @@ class ColumnOrigin(TypedDict, total=False):
     job: str
     field: str
     inferred: bool
-    # It has had only nulls, so its type is yet to be settled.
+    # It has had only nulls, so its type is provisional.
     empty: bool
     # The token of its last widening.
     widened: str
 
 
-class Column(NamedTuple):
+class TableColumn(NamedTuple):
     type: ColumnType
     origin: ColumnOrigin
     nullable: bool = True
@@ -55,18 +55,18 @@ class Column(NamedTuple):
 
 
 class Need(NamedTuple):
-    """What a commit asks of one column."""
+    """What a commit needs one column to hold."""
 
     extent: Extent
     declared: ColumnType | None
     origin: ColumnOrigin
 
     @property
-    def column(self) -> Column:
+    def column(self) -> TableColumn:
         if self.declared:
-            return Column(self.declared, self.origin)
+            return TableColumn(self.declared, self.origin)
         empty: ColumnOrigin = {"empty": True} if self.extent == NOTHING else {}
-        return Column(type_for(self.extent), self.origin | {"inferred": True} | empty)
+        return TableColumn(type_for(self.extent), self.origin | {"inferred": True} | empty)
 
 
 def field_label(field: str) -> str:
@@ -76,7 +76,7 @@ def field_label(field: str) -> str:
     return hashlib.sha256(field.encode(errors="replace")).hexdigest()
 
 
-def read_columns(described: list[Any]) -> dict[str, Column]:
+def read_columns(described: list[Any]) -> dict[str, TableColumn]:
     """From the rows of DESCRIBE TABLE."""
     columns = {}
     for row in described:
@@ -89,25 +89,27 @@ def read_columns(described: list[Any]) -> dict[str, Column]:
             # Widening copies the values to a new column, which would have no masking policy.
             origin.pop("inferred", None)
             origin.pop("empty", None)
-        columns[row["name"]] = Column(kind, origin, row["null?"] == "Y", bool(row["policy name"]))
+        columns[row["name"]] = TableColumn(
+            kind, origin, row["null?"] == "Y", bool(row["policy name"])
+        )
     return columns
 
 
-def name_in(columns: Mapping[str, Column], field: str) -> str:
-    """A field's column, where a person's table may call `orderId` ORDERID or "Order Id"."""
+def name_in(columns: Mapping[str, TableColumn], field: str) -> str:
+    """A field's column. A user's table may call `orderId` ORDERID or "Order Id"."""
     usual = column_name(field)
     if usual in OWN_COLUMNS or (usual in columns and not columns[usual].origin):
         return usual
-    theirs = (name for name, column in columns.items() if not column.origin)
-    return next((n for n in theirs if n == field.upper() or column_name(n) == usual), usual)
+    user_made = (name for name, column in columns.items() if not column.origin)
+    return next((n for n in user_made if n == field.upper() or column_name(n) == usual), usual)
 
 
-def takes_note(column: Column, job: str) -> bool:
+def may_comment(column: TableColumn, job: str) -> bool:
     """Whether a job may write a field's name in a column's comment."""
     return bool(column.origin.get("empty") or column.origin.get("job") == job) and not column.masked
 
 
-def must_change(column: Column, need: Need) -> bool:
+def must_change(column: TableColumn, need: Need) -> bool:
     is_empty = column.origin.get("empty")
     if need.declared:
         is_alike = column.type.base == need.declared.base
@@ -115,10 +117,11 @@ def must_change(column: Column, need: Need) -> bool:
     return need.extent != NOTHING and (bool(is_empty) or not holds(column.type, need.extent))
 
 
-def _lacks_note(column: Column, need: Need) -> bool:
-    # An empty column gets its note as its type is settled. A late comment could call it empty anew.
+def _lacks_field_comment(column: TableColumn, need: Need) -> bool:
+    # An empty column is left until it gets a type. A comment written now could race with the run
+    # that types it, and mark it as empty again.
     is_due = "field" in need.origin and not {"field", "empty"} & column.origin.keys()
-    return is_due and takes_note(column, need.origin["job"])
+    return is_due and may_comment(column, need.origin["job"])
 
 
 def _is_within(inner: ColumnType, outer: ColumnType) -> bool:
@@ -136,13 +139,13 @@ class TargetTable:
     def __init__(self, run: Run, name: str) -> None:
         self._run, self._database, self.name = run, run.database, name
         # Empty while there is no table.
-        self._described: dict[str, Column] = {}
+        self._described: dict[str, TableColumn] = {}
         self._widenings: Counter[str] = Counter()
 
     @property
-    def columns(self) -> dict[str, Column]:
-        """One that is being widened shows as it was."""
-        columns: dict[str, Column] = {}
+    def columns(self) -> dict[str, TableColumn]:
+        """A column that is being widened appears under its own name, with its old type."""
+        columns: dict[str, TableColumn] = {}
         for name, column in self._described.items():
             if not (found := _WIDENING.fullmatch(name)):
                 columns[name] = column
@@ -155,20 +158,21 @@ class TargetTable:
         before, self._described = self._described, {}
         try:
             if self._database.session:
-                self._described = read_columns(self._database.query(f"DESCRIBE TABLE {self.name}"))
+                self._described = self._describe()
         except Exception as error:
             if error_code(error) != _NOT_FOUND:
                 raise
         return self._described != before
 
     def check_types(self) -> None:
-        """After a write. Snowflake would have cast it, in its own way, to a column's new type."""
-        now = read_columns(self._database.query(f"DESCRIBE TABLE {self.name}"))
+        """Fail a write if a column's type changed meanwhile, since Snowflake casts silently."""
+        now = self._describe()
         for name, column in self._described.items():
             if name in now and now[name].type != column.type:
                 raise JobError(f"the column {name} of {self.name} changed its type during a write.")
 
     def provide(self, needs: Mapping[str, Need], *, add_own_columns: bool) -> None:
+        """Run DDL until the table meets `needs`. After a race with another run, look again."""
         races = 0
         self._widenings.clear()
         self.refresh()
@@ -190,14 +194,14 @@ class TargetTable:
         if not columns:
             return partial(self._create, needs)
         for found in filter(None, map(_WIDENING.fullmatch, columns)):
-            return partial(self._go_on_widening, found[1], found[3], needs.get(found[1]))
-        if columns.get(RUN_ID, _FOREIGN).origin and LOADED_AT not in columns:
+            return partial(self._continue_widening, found[1], found[3], needs.get(found[1]))
+        if RUN_ID in columns and columns[RUN_ID].origin and LOADED_AT not in columns:
             return self._finish_creation
         for name, need in needs.items():
             if name in columns and must_change(columns[name], need):
                 return partial(self._start_widening, name, need)
         for name, need in needs.items():
-            if name in columns and _lacks_note(columns[name], need):
+            if name in columns and _lacks_field_comment(columns[name], need):
                 origin = need.origin | columns[name].origin
                 return partial(self._alter, f"ALTER COLUMN {quoted(name)}{_comment(origin)}")
         missing = {name: need.column for name, need in needs.items() if name not in columns}
@@ -211,7 +215,7 @@ class TargetTable:
         self._report(f"created {self.name}", columns)
 
     def _finish_creation(self) -> None:
-        """The last column comes after the grant, so that a kill cannot leave the table without."""
+        """Grant first, and add `_LOADED_AT` last: while it is missing, any run grants again."""
         role = self._run.definition["reader_role"]
         try:
             self._database.define(f"GRANT SELECT ON TABLE {self.name} TO ROLE {role}")
@@ -222,7 +226,7 @@ class TargetTable:
                 self._run.report(message, "warning", logging.WARNING)
         self._alter(f"ADD COLUMN {_definitions({LOADED_AT: _OWN[LOADED_AT]})}")
 
-    def _add(self, columns: Mapping[str, Column]) -> None:
+    def _add(self, columns: Mapping[str, TableColumn]) -> None:
         self._alter(f"ADD COLUMN {_definitions(columns)}")
         self._report(f"added to {self.name}", columns)
 
@@ -246,7 +250,7 @@ class TargetTable:
         old = f"{name}$OLD_{uuid.uuid4().hex[:8].upper()}"
         self._alter(f"RENAME COLUMN {quoted(name)} TO {quoted(old)}")
 
-    def _go_on_widening(self, name: str, token: str, need: Need | None) -> None:
+    def _continue_widening(self, name: str, token: str, need: Need | None) -> None:
         columns, old, new = self._described, f"{name}$OLD_{token}", f"{name}$NEW_{token}"
         if name in columns or old not in columns:
             if old in columns and columns[name].origin.get("widened") != token:
@@ -256,7 +260,7 @@ class TargetTable:
                 )
             self._alter(f"DROP COLUMN {quoted(old if old in columns else new)}")
         elif new not in columns:
-            self._alter(f"ADD COLUMN {_definitions({new: self._successor(old, token, need)})}")
+            self._alter(f"ADD COLUMN {_definitions({new: self._wider_column(old, token, need)})}")
         else:
             was, wider = columns[old].type, columns[new].type
             if not columns[old].origin.get("empty") or wider.base in ("VARCHAR", "VARIANT"):
@@ -267,11 +271,11 @@ class TargetTable:
             self._alter(f"RENAME COLUMN {quoted(new)} TO {quoted(name)}")
             self._run.report(f"widened {name} of {self.name} from {was} to {wider}", "schema")
 
-    def _successor(self, old: str, token: str, need: Need | None) -> Column:
+    def _wider_column(self, old: str, token: str, need: Need | None) -> TableColumn:
         was = self._described[old]
         origin: ColumnOrigin = was.origin | {"widened": token}
         if need is None or not (need.declared or origin.get("inferred")):
-            return Column(was.type, origin)
+            return TableColumn(was.type, origin)
         origin = need.origin | origin
         origin.pop("empty", None)
         origin.pop("inferred", None)
@@ -288,28 +292,30 @@ class TargetTable:
             return NOTHING
         return extent_of(kind, row[1] and len(row[1].partition(".")[0].lstrip("0")))
 
+    def _describe(self) -> dict[str, TableColumn]:
+        return read_columns(self._database.query(f"DESCRIBE TABLE {self.name}"))
+
     def _alter(self, action: str) -> None:
         self._database.define(f"ALTER TABLE {self.name} {action}")
 
-    def _report(self, what: str, columns: Mapping[str, Column]) -> None:
+    def _report(self, what: str, columns: Mapping[str, TableColumn]) -> None:
         listed = ", ".join(f"{name} {c.type}" for name, c in columns.items() if name not in _OWN)
         self._run.report(f"{what}: {listed or ', '.join(columns)}", "schema")
 
 
-_FOREIGN = Column(ColumnType("VARCHAR"), {})
 _OWN = {
-    RUN_ID: Column(type_for(Extent("VARCHAR")), {}),
-    LOADED_AT: Column(type_for(Extent("TIMESTAMP_TZ")), {}),
+    RUN_ID: TableColumn(type_for(Extent("VARCHAR")), {}),
+    LOADED_AT: TableColumn(type_for(Extent("TIMESTAMP_TZ")), {}),
 }
 
 
-def create_table(name: str, job: str, columns: Mapping[str, Column]) -> str:
+def create_table(name: str, job: str, columns: Mapping[str, TableColumn]) -> str:
     """The first step. The job adds `_LOADED_AT`, and whatever else is missing."""
     marked = {**columns, RUN_ID: _OWN[RUN_ID]._replace(origin={"job": job})}
     return f"CREATE TABLE IF NOT EXISTS {name} ({_definitions(marked)})"
 
 
-def _definitions(columns: Mapping[str, Column]) -> str:
+def _definitions(columns: Mapping[str, TableColumn]) -> str:
     return ", ".join(
         f"{quoted(name)} {column.type}{_comment(column.origin)}" for name, column in columns.items()
     )

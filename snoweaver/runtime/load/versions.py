@@ -11,7 +11,7 @@ _END = b"\0"
 
 
 class GreatestCursors:
-    """By key. A million take about 30 MB, where a dict would take 200."""
+    """The greatest cursor of each key. A million keys take about 30 MB, against 200 in a dict."""
 
     def __init__(self) -> None:
         # Entries of a key's hash, its cursor as text, and _END. The last one counts.

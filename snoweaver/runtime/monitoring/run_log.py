@@ -38,8 +38,8 @@ END;
 {insert};
 RETURN pipeline_run || ' ' || calling_task;
 END"""
-# A job cannot see who calls it, so the caller claims the runs that began within its own.
-_CLAIM_CALLS = """\
+# A job cannot see who calls it. So the caller marks the runs that its session started meanwhile.
+_MARK_CALLS = """\
 INSERT INTO {table} (RUN_ID, START_TIME, CALLING_JOB, CALLING_RUN_ID)
   SELECT RUN_ID, MIN(START_TIME), {job}, {run_id} FROM {table}
   WHERE START_TIME >= {start} AND RUN_ID <> {run_id} GROUP BY RUN_ID
@@ -63,7 +63,7 @@ class RunLog:
         return self
 
     def start(self, run: Run) -> None:
-        """The arguments wait for the end, when the run knows which of them are credentials."""
+        """Arguments are logged only at the end, when the run knows which are credentials."""
         self._run = run
         self._shared |= {"RUN_ID": _constant(run.id), "START_TIME": _constant(run.start_time)}
         if not self._is_on:
@@ -94,9 +94,9 @@ class RunLog:
             ERROR=_constant(self._message(error) if error else None),
             **(self._details(run) if run else {}),
         )
-        blocks = [_transaction(insert, *([self._claim_calls(run)] if run and run.called else []))]
+        blocks = [_transaction(insert, *([self._mark_calls(run)] if run and run.called else []))]
         if random.random() < PRUNING_CHANCE:
-            # After the commit, so that its lock cannot cost the run its row.
+            # In a second transaction, so that failing to get the lock cannot lose the run's row.
             old = f"START_TIME < DATEADD(DAY, -{KEPT_DAYS}, CURRENT_TIMESTAMP())"
             blocks.append(_transaction(f"DELETE FROM {self._table} WHERE {old}"))
         self._send("BEGIN\n" + "".join(f"{block};\n" for block in blocks) + "END")
@@ -121,8 +121,8 @@ class RunLog:
             **({"SUMMARY": _variant(run.masker.mask_value(summary))} if summary else {}),
         }
 
-    def _claim_calls(self, run: Run) -> str:
-        return _CLAIM_CALLS.format(
+    def _mark_calls(self, run: Run) -> str:
+        return _MARK_CALLS.format(
             table=self._table,
             job=self._shared["JOB"],
             run_id=self._shared["RUN_ID"],
@@ -143,12 +143,11 @@ class RunLog:
                 f"EXECUTE IMMEDIATE $$\n{block}\n$$"
             ).collect()[0][0]
         except Exception as error:
-            cancelled = self._job.ports.cancel_flag()
+            ports = self._job.ports
+            cancelled = ports.cancel_flag()
             if not (cancelled and cancelled.is_set()):
                 message = f"JOB_RUNS was not written: {self._mask(describe(error))}"
-                self._job.ports.log(
-                    self._job.definition["name"], message, "warning", logging.WARNING
-                )
+                ports.log(self._job.definition["name"], message, "warning", logging.WARNING)
             return None
         return returned
 

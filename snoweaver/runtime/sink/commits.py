@@ -21,14 +21,14 @@ class Destination(Protocol):
     step: str
     size: int
 
-    def prepare(self, output: Output) -> Callable[[], None]:
+    def encode(self, output: Output) -> Callable[[], None]:
         """Check and encode the values. Nothing changes until the result is called."""
 
-    def stage(self) -> Callable[[], None] | None:
-        """Do all that comes before the transaction, and give its statements, if there are any."""
+    def prepare_commit(self) -> Callable[[], Any] | None:
+        """Run the DDL and the uploads. The result, if any, writes the rows in the transaction."""
 
     def has_changed(self) -> bool:
-        """Whether the table's columns are no longer those that `stage` saw."""
+        """Whether the table's columns are no longer those that `prepare_commit` saw."""
 
     def committed(self) -> None: ...
 
@@ -41,11 +41,10 @@ class TableSink(Sink):
     def __init__(self, run: Run, load: LoadSpec | None) -> None:
         self._run = run
         self._stage = SpoolStage(run)
-        self._destinations: list[Destination] = []
-        # First, because the local engine's transactions see other runs as of their first write.
         with step(LoadDestination.step):
             self.load = LoadDestination(run, load, self._stage) if load else None
-        self._destinations += [self.load] if self.load else []
+        # The load writes first, because a local transaction takes its snapshot at its first write.
+        self._destinations: list[Destination] = [self.load] if self.load else []
         if run.definition["job"]["save_results"]:
             self._destinations.append(Results(run, self._stage))
         self._step = self._destinations[0].step if self._destinations else "state"
@@ -61,7 +60,7 @@ class TableSink(Sink):
         additions = []
         for destination in self._destinations:
             with step(destination.step):
-                additions.append(destination.prepare(output))
+                additions.append(destination.encode(output))
         with step(self._step):
             for add in additions:
                 add()
@@ -127,13 +126,13 @@ class TableSink(Sink):
             statements = []
             for destination in self._destinations:
                 with step(destination.step):
-                    statements.append(destination.stage())
+                    statements.append(destination.prepare_commit())
             with step(self._step):
                 if self._try([*filter(None, statements), *self._writes], may_repeat=tries_left > 0):
                     return
 
     def _try(self, writes: list[Callable[[], Any]], *, may_repeat: bool) -> bool:
-        """False if another run has changed a table's columns, and with that the statements."""
+        """False if it failed because another run changed a table's columns, and may be repeated."""
         run = self._run
 
         def write_all() -> None:
@@ -143,7 +142,7 @@ class TableSink(Sink):
                 except Exception as error:
                     failed.append(error)
                     raise
-            # Last, because every job of the project waits for this lock until the commit.
+            # Last, because its lock on STATE blocks every job of the project until the commit.
             run.state.write()
 
         failed: list[Exception] = []

@@ -41,7 +41,7 @@ class LoadDestination:
         self.sample = Sample() if run.definition["test_call"] else None
         self.discard()
 
-    def prepare(self, output: Output) -> Callable[[], None]:
+    def encode(self, output: Output) -> Callable[[], None]:
         run = self._run
         names = run.names | run.prehook | (output.names or {})
         versions: list[tuple[Any, Any]] = []
@@ -77,7 +77,7 @@ class LoadDestination:
         cursors = [cursor for _, cursor in compress(versions, kept)]
         return replace(output, values=list(compress(output.values, kept)), cursors=cursors)
 
-    def stage(self) -> Callable[[], None] | None:
+    def prepare_commit(self) -> Callable[[], Any] | None:
         run, spec, table = self._run, self._spec, self._table
         # A first run that finds nothing still makes the table, for the SQL that follows it.
         if not self._new["rows"] and (self._has_committed or run.has_failed):

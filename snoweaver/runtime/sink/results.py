@@ -1,6 +1,7 @@
 """`save_results`: a row of RESULTS for each value."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 from ..database import TIMESTAMP, timestamp_text
@@ -10,7 +11,7 @@ from ..run import Output, Run
 from ..values import MAX_VALUE_BYTES, dumps_variant
 from .spool import BIND_BYTES, JsonLines, SpoolStage
 
-# They share one copy of their headers. More would cost memory, as an engine parses lines in bulk.
+# A line's values share one copy of the headers. Longer lines would cost the engine more memory.
 _VALUES_IN_A_LINE = 16
 
 _INSERT = f"""\
@@ -33,7 +34,7 @@ class Results:
         self._saved = self._rows = self.size = 0
         self._lines = JsonLines(stage)
 
-    def prepare(self, output: Output) -> Callable[[], None]:
+    def encode(self, output: Output) -> Callable[[], None]:
         values, seq = output.values, self._saved + self._rows + 1
         lines = [
             line
@@ -47,7 +48,7 @@ class Results:
 
         return add
 
-    def stage(self) -> Callable[[], None] | None:
+    def prepare_commit(self) -> Callable[[], Any] | None:
         if not self._rows:
             return None
         run = self._run
@@ -59,11 +60,7 @@ class Results:
         ]
         pages, bound = self._lines.source()
         insert = _INSERT.format(schema=run.definition["schema"], pages=pages)
-
-        def write() -> None:
-            run.database.query(insert, *binds, *bound)
-
-        return write
+        return partial(run.database.query, insert, *binds, *bound)
 
     def has_changed(self) -> bool:
         return False

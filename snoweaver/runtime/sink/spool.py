@@ -11,8 +11,8 @@ import uuid
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 
+from ..quoting import sql_string
 from ..run import Run
-from ..stages.paths import sql_string
 
 STAGE = "JOB_SPOOL"
 # An empty cell is NULL, and `""` is empty text. A backslash means nothing.
@@ -20,12 +20,12 @@ FILE_FORMAT = (
     "(TYPE = CSV COMPRESSION = GZIP FIELD_OPTIONALLY_ENCLOSED_BY = '\"' "
     "ESCAPE_UNENCLOSED_FIELD = NONE NULL_IF = () EMPTY_FIELD_AS_NULL = TRUE)"
 )
-# Compressed. A file leaves memory at this size, so a run of any length needs no more.
+# A file is uploaded at this compressed size, which bounds a run's memory.
 FILE_BYTES = 8 << 20
-# Snowflake cannot retry a statement that passes 1 MB with its binds. Fewer rows than that go as
-# one bind, which spares most calls an upload and a purge.
+# Rows up to this size go as one bind, which spares most calls an upload and a purge. Snowflake
+# cannot retry a statement that passes 1 MB with its binds.
 BIND_BYTES = 800_000
-# Handing fewer to the compressor's thread would cost more than it saves.
+# Handing a smaller block to the compressor's thread would cost more than it saves.
 BLOCK_BYTES = 100_000
 
 
@@ -34,7 +34,7 @@ def quoted_cell(content: bytes) -> bytes:
 
 
 class SpoolStage:
-    """One run's files. Each name starts with the month, which tells what a killed run has left."""
+    """One run's files. Names start with the month, so that a later run can purge abandoned ones."""
 
     def __init__(self, run: Run) -> None:
         self._run = run

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable
 
 from ..errors import JobError
+from ..quoting import sql_string
 
 MAX_NAME_BYTES = 255
 # Cloud storage allows keys of 1,024 bytes, and Snowflake puts a prefix of its own on each.
@@ -56,10 +57,6 @@ def shared_prefix(paths: Collection[str]) -> str:
 
 def base_name(path: str) -> str:
     return path.rpartition("/")[2]
-
-
-def sql_string(text: str) -> str:
-    return "'" + text.replace("\\", "\\\\").replace("'", "''") + "'"
 
 
 def sql_pattern(paths: Iterable[str], excluding: Iterable[str] = ()) -> str:

@@ -16,15 +16,8 @@ from typing import Any
 from uuid import uuid4
 
 from ..errors import JobError, describe
-from .paths import (
-    base_name,
-    by_folder,
-    file_path,
-    folder_path,
-    shared_prefix,
-    sql_pattern,
-    sql_string,
-)
+from ..quoting import sql_string
+from .paths import base_name, by_folder, file_path, folder_path, shared_prefix, sql_pattern
 
 # Keeps a statement far below Snowflake's 1 MB.
 _PATHS_IN_A_PATTERN = 200
@@ -92,7 +85,7 @@ class Stage:
         """Upload local files, as they are, to the paths that key them."""
         sources = {file_path(path): source for path, source in files.items()}
         if not overwrite:
-            # PUT on Google Cloud overwrites whatever it is told.
+            # On Google Cloud, PUT overwrites even with OVERWRITE = FALSE.
             self.refuse_existing(sources)
         for folder, group in by_folder(sources).items():
             with scratch_directory() as outbox:
@@ -160,7 +153,7 @@ class Stage:
                     f"the stage cannot tell {others[0]} from a shorter path that ends the same "
                     "way, so both were left alone."
                 )
-        # A file that the pattern missed must not pass for one that is gone.
+        # A file that the pattern missed must not be reported as absent.
         unmatched = set(paths) - matched.keys()
         if unmatched and (missed := unmatched & self._list(prefix).keys()):
             raise JobError(f"the stage has {min(missed)}, but no pattern selects it.")
@@ -185,7 +178,7 @@ class Stage:
             if path not in listed:
                 raise NotStaged(path, zipped=f"{path}.gz" in listed)
         spare = [listed[path] for path in listed.keys() - set(paths)]
-        # GET drops folders, so two files of one name would land on each other.
+        # GET flattens folders, so of two files with one name, one would overwrite the other.
         distinct = len(set(map(base_name, listed))) == len(listed)
         if distinct and len(spare) <= len(paths) and sum(f.size for f in spare) <= _SPARE_BYTES:
             return self._download(prefix, paths, directory)
