@@ -71,8 +71,7 @@ def own_integration(project: Project) -> str:
 
 def named_integration(project: Project, job: Job) -> str | None:
     """The existing integration that a job uses instead of the project's own."""
-    own: str | None = getattr(job, "integration", None)
-    return own or project.target.integration
+    return getattr(job, "integration", None) or project.target.integration
 
 
 def integration_of(project: Project, name: str) -> str | None:

@@ -6,7 +6,8 @@ from snoweaver.compiler.access import Integration, compile_integrations
 from snoweaver.compiler.for_each import source_table
 from snoweaver.compiler.loads import LoadedTable, compile_loads
 from snoweaver.compiler.marks import digest
-from snoweaver.compiler.pipelines.graphs import TaskGraph, compile_graph
+from snoweaver.compiler.pipelines.bundles import Bundle
+from snoweaver.compiler.pipelines.graphs import Stream, TaskGraph, compile_graph
 from snoweaver.compiler.privileges import Grant, compile_grants
 from snoweaver.compiler.roles import Roles, roles_of
 from snoweaver.compiler.routines.checker import compile_checker
@@ -43,6 +44,19 @@ class Build:
     @property
     def target(self) -> str:
         return self.settings.name
+
+    @property
+    def bundles(self) -> list[Bundle]:
+        return [bundle for graph in self.graphs.values() for bundle in graph.bundles]
+
+    @property
+    def streams(self) -> list[Stream]:
+        return [stream for graph in self.graphs.values() for stream in graph.streams]
+
+    @property
+    def own_secrets(self) -> list[SecretObject]:
+        """Those that admin.sql creates: the project's own, if a job uses them."""
+        return [secret for secret in self.secrets.values() if secret.is_own and secret.is_used]
 
 
 def compile_project(project: Project) -> Build:

@@ -55,12 +55,11 @@ def compile_grants(
 
 def _reader(project: Project, role: str) -> Iterator[Grant]:
     location = location_of(project)
-    yield from _reach(role, location.name("RESULTS"))
+    yield from _use_schema_of(role, location.name("RESULTS"))
     if warehouse := project.target.warehouse:
         yield Grant(role, ("USAGE",), "WAREHOUSE", identifier(warehouse))
-    yield Grant(role, ("SELECT",), "TABLE", location.name("RESULTS"))
-    yield Grant(role, ("SELECT",), "TABLE", location.name("JOB_REJECTS"))
-    yield Grant(role, ("SELECT",), "TABLE", location.name("JOB_ROWS"))
+    for table in ("RESULTS", "JOB_REJECTS", "JOB_ROWS"):
+        yield Grant(role, ("SELECT",), "TABLE", location.name(table))
     yield Grant(role, ("SELECT",), "VIEW", location.name("JOB_RUNS"))
     yield Grant(role, ("SELECT",), "TABLE", location.name("JOB_RUN_EVENTS"))
     yield Grant(role, ("READ",), "STAGE", location.name("DATA"))
@@ -119,7 +118,7 @@ def _for_loads(project: Project, routines: Mapping[str, Routine], roles: Roles) 
     """The role that runs a job makes its table, and then lets the reader select from it."""
     location = location_of(project)
     for table in compile_loads(project):
-        yield from _reach(roles.reader, table.name)
+        yield from _use_schema_of(roles.reader, table.name)
         if routines[table.job].rights == "CALLER":
             yield Grant(roles.operator, ("CREATE TABLE",), "SCHEMA", table.schema, False)
             yield from _spool(roles.operator, location)
@@ -134,7 +133,7 @@ def _for_secrets(secrets: Iterable[SecretObject], role: str) -> Iterator[Grant]:
             if secret.renewer and secret.is_used:
                 yield Grant(role, ("USAGE",), "INTEGRATION", secret.renewer, False)
         elif secret.is_used:
-            yield from _reach(role, secret.full_name)
+            yield from _use_schema_of(role, secret.full_name)
             yield Grant(role, ("READ",), "SECRET", secret.full_name)
             # SHOW SECRETS asks for this.
             yield Grant(role, ("USAGE",), "SECRET", secret.full_name, False)
@@ -151,7 +150,7 @@ def _for_pipelines(project: Project, graphs: Mapping[str, TaskGraph], role: str)
             yield Grant(role, ("CREATE STREAM",), "SCHEMA", schema)
         if graph.bundles:
             yield Grant(role, ("CREATE CODE BUNDLE",), "SCHEMA", schema)
-        if not graph.compute.startswith("WAREHOUSE"):
+        if graph.root.is_serverless:
             yield Grant(role, ("EXECUTE MANAGED TASK",), "ACCOUNT")
         for bundle in graph.bundles:
             yield from _for_bundle(bundle.specification, graph.location, role)
@@ -178,16 +177,16 @@ def _for_bundle(specification: Mapping[str, Any], location: Location, role: str)
     if is_ml_job:
         yield Grant(role, ("CREATE SERVICE", "CREATE STAGE"), "SCHEMA", str(location))
         stage = location.name(specification["properties"]["result_stage"][1:])
-        yield from _reach(role, stage)
+        yield from _use_schema_of(role, stage)
         yield Grant(role, ("READ", "WRITE"), "STAGE", stage)
     for secret in map(location.name, specification.get("secrets", ())):
-        yield from _reach(role, secret)
+        yield from _use_schema_of(role, secret)
         yield Grant(role, ("READ",), "SECRET", secret)
     for integration in specification.get("external_access_integrations", ()):
         yield Grant(role, ("USAGE",), "INTEGRATION", name_parts(integration)[-1])
 
 
-def _reach(role: str, full_name: str) -> Iterator[Grant]:
+def _use_schema_of(role: str, full_name: str) -> Iterator[Grant]:
     """USAGE on an object's database and schema. A plan notices by itself when these are missing."""
     yield Grant(role, ("USAGE",), "DATABASE", name_parts(full_name)[0], False)
     yield Grant(role, ("USAGE",), "SCHEMA", schema_of(full_name), False)

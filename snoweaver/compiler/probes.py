@@ -7,8 +7,8 @@ from snoweaver.compiler.build import Build
 from snoweaver.compiler.routines.statements import (
     handler_clauses,
     python_clauses,
+    python_routine,
     runtime_package,
-    written_clauses,
 )
 from snoweaver.project import Project
 from snoweaver.project.models import Target
@@ -63,11 +63,9 @@ def use_state(session):
 
 
 def package_probe(name: str, target: Target, packages: Sequence[str]) -> str:
-    return (
-        f"CREATE TEMPORARY FUNCTION {name}() RETURNS BOOLEAN LANGUAGE PYTHON\n"
-        f"{written_clauses(python_clauses(target, packages))}\n"
-        "HANDLER = 'handler' AS $$\ndef handler():\n    return True\n$$"
-    )
+    opening = f"CREATE TEMPORARY FUNCTION {name}() RETURNS BOOLEAN"
+    clauses = python_clauses(target, packages) | {"HANDLER": "'handler'"}
+    return python_routine(opening, clauses, "\ndef handler():\n    return True\n", None)
 
 
 def storage_probe(project: Project, build: Build, name: str, rights: str) -> str:
@@ -75,11 +73,8 @@ def storage_probe(project: Project, build: Build, name: str, rights: str) -> str
     job = next(job for job, routine in build.routines.items() if routine.kind == "procedure")
     clauses = handler_clauses(project, job, build.routines[job].packages)
     body = _STORAGE_PROBE.format(package=runtime_package(), schema=str(build.location))
-    return (
-        f"CREATE OR REPLACE PROCEDURE {build.location.name(name)}(PART VARCHAR)\n"
-        f"RETURNS VARCHAR LANGUAGE PYTHON\n{written_clauses(clauses)}\n"
-        f"EXECUTE AS {rights}\nAS $${body}$$"
-    )
+    opening = f"CREATE OR REPLACE PROCEDURE {build.location.name(name)}(PART VARCHAR)"
+    return python_routine(f"{opening}\nRETURNS VARCHAR", clauses, body, rights)
 
 
 def without_network(build: Build) -> Build:

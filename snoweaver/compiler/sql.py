@@ -46,6 +46,11 @@ def name_parts(written: str) -> list[str]:
     return [identifier(part) for part in _NAME_PART.findall(written)]
 
 
+def own_name(written: str) -> str:
+    """The last part of a qualified name, as Snowflake stores it."""
+    return stored_name(_NAME_PART.findall(written)[-1])
+
+
 def string(text: str) -> str:
     escaped = _NEEDS_ESCAPE.sub(lambda m: _ESCAPES.get(m[0], f"\\x{ord(m[0]):02x}"), text)
     return f"'{escaped}'"
@@ -77,6 +82,10 @@ class Location:
         parts = name_parts(written)
         own = [identifier(self.database), identifier(self.schema)]
         return ".".join(own[: 3 - len(parts)] + parts)
+
+    def table_function(self, name: str, arguments: str) -> str:
+        """A call of a table function in the database's INFORMATION_SCHEMA."""
+        return f"TABLE({identifier(self.database)}.INFORMATION_SCHEMA.{name}({arguments}))"
 
 
 def location_of(project: Project) -> Location:

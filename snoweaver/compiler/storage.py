@@ -1,5 +1,6 @@
 """The stages and tables that every project has, and the files that go on the stages."""
 
+import hashlib
 import io
 import zipfile
 from dataclasses import dataclass
@@ -77,6 +78,11 @@ class BuildFile:
 
     def open(self) -> io.BufferedIOBase:
         return io.BytesIO(self.source) if isinstance(self.source, bytes) else self.source.open("rb")
+
+    def checksum(self, algorithm: str) -> str:
+        hasher = hashlib.new(algorithm, usedforsecurity=False)
+        with self.open() as content:
+            return hashlib.file_digest(content, lambda: hasher).hexdigest()
 
 
 def compile_stores(project: str, location: Location) -> list[StorageObject]:

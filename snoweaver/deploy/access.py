@@ -46,8 +46,7 @@ class Access:
         return list(filter(None, obstacles))
 
     def integration_obstacles(self, *, thorough: bool) -> Iterator[str]:
-        """`thorough` also checks the allowed hosts and secrets, at one query for each
-        integration."""
+        """`thorough` also checks the allowed hosts and secrets, at a query per integration."""
         for integration in self._build.integrations:
             row = self._integrations.get(integration.name)
             remedy = run_admin_script(self._build)

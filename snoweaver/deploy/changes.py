@@ -19,10 +19,14 @@ class Options:
     prune: bool = False
     # Fetch what is deployed in order to show how it differs, at a query for each changed object.
     diffs: bool = True
-    # Do the administrator's work too, and stand in for objects that someone else keeps.
+    # Do the administrator's work too, and create placeholders for objects that others manage.
     administer: bool = False
     # Check grants, integrations and secrets first, to find what Snowflake would refuse.
     check_access: bool = True
+
+    @property
+    def checks_privileges(self) -> bool:
+        return self.check_access and not self.administer
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ from uuid import uuid4
 from snoweaver.compiler import Build
 from snoweaver.compiler.probes import package_probe
 from snoweaver.deploy.access import Access
-from snoweaver.deploy.changes import Options, Plan, run_admin_script
-from snoweaver.deploy.findings import Finding, Skipped, examine
+from snoweaver.deploy.changes import Options, run_admin_script
+from snoweaver.deploy.findings import Finding, examine
 from snoweaver.deploy.planner import compare
-from snoweaver.deploy.privileges import Privileges, UnknownPrivileges
+from snoweaver.deploy.privileges import Privileges
 from snoweaver.deploy.storage import require_schema
 from snoweaver.errors import TargetError
 from snoweaver.session import Session, query
@@ -26,7 +26,7 @@ def check_account(session: Session, build: Build) -> Iterator[Finding]:
     if schema.status == "failed":
         return
     plan, access = compare(session, build, Options(diffs=False))
-    yield examine("privileges", partial(_privilege_faults, privileges, plan), privileges.role)
+    yield examine("privileges", partial(privileges.obstacles, plan.changes), privileges.role)
     yield check_packages(session, build)
     yield examine("secrets", access.secret_obstacles)
     names = ", ".join(integration.name for integration in build.integrations)
@@ -64,13 +64,6 @@ def check_packages(session: Session, build: Build) -> Finding:
 def _schema_faults(session: Session, build: Build) -> list[str]:
     require_schema(session, build)
     return []
-
-
-def _privilege_faults(privileges: Privileges, plan: Plan) -> list[str]:
-    try:
-        return list(privileges.obstacles(plan.changes))
-    except UnknownPrivileges as cause:
-        raise Skipped(str(cause)) from None
 
 
 def _integration_faults(access: Access, build: Build) -> list[str]:

@@ -29,15 +29,15 @@ def plan_loads(session: Session, build: Build, plan: Plan, options: Options) -> 
     for table in build.loads:
         if columns := read_columns(query_if_exists(session, f"DESCRIBE TABLE {table.name}") or []):
             plan.notes += _conflicts(table, columns)
-            if options.check_access and not options.administer:
+            if options.checks_privileges:
                 with suppress(UnknownPrivileges):
                     plan.blockers += _lacks(Privileges(session, build), table, plan)
-    if options.check_access and not options.administer:
+    if options.checks_privileges:
         plan.notes += _unreadable_rows(session, build)
 
 
 def _unreadable_rows(session: Session, build: Build) -> Iterator[str]:
-    """Notes, since something else may make the table before the job first runs."""
+    """These do not block a deploy, since the table may be made before the job first runs."""
     loaded = {table.name for table in build.loads}
     for job, table in build.row_tables.items():
         if table not in loaded and query_if_exists(session, f"DESCRIBE TABLE {table}") is None:
@@ -48,7 +48,7 @@ def _unreadable_rows(session: Session, build: Build) -> Iterator[str]:
 
 
 def _conflicts(table: LoadedTable, columns: dict[str, TableColumn]) -> Iterator[str]:
-    """Notes, since only the values can tell whether a job's own column can take a new type."""
+    """These do not block a deploy, since only a column's values tell if it can take a new type."""
     for name, kind in table.declared.items():
         column = columns.get(name)
         if not column or column.origin.get("empty"):

@@ -10,7 +10,7 @@ from snoweaver.deploy.routines import plan_routines
 from snoweaver.deploy.storage import MissingSchema, plan_storage
 from snoweaver.session import Session
 
-_WAY_PAST = "If that is in place already, --skip-access-checks leaves the verdict to Snowflake."
+_HOW_TO_SKIP = "If that is in place already, --skip-access-checks leaves the verdict to Snowflake."
 
 
 def make_plan(session: Session, build: Build, options: Options) -> Plan:
@@ -61,4 +61,4 @@ def _find_refusals(session: Session, build: Build, plan: Plan, access: Access) -
             + run_admin_script(build)
         )
     if refusals:
-        plan.blockers += [*refusals, _WAY_PAST]
+        plan.blockers += [*refusals, _HOW_TO_SKIP]

@@ -8,6 +8,7 @@ from snoweaver.compiler import Build
 from snoweaver.compiler.privileges import Grant
 from snoweaver.compiler.sql import identifier, quoted
 from snoweaver.deploy.changes import Change, run_admin_script
+from snoweaver.deploy.findings import Skipped
 from snoweaver.errors import TargetError
 from snoweaver.session import Session, query
 
@@ -26,7 +27,7 @@ _AFTER_THE_NAME = re.compile(r"\(.*|\$[^.]*\Z")
 Held = tuple[str, str, str]
 
 
-class UnknownPrivileges(Exception):
+class UnknownPrivileges(Skipped):
     """The role's privileges cannot be read, so a deploy can only try."""
 
 
@@ -62,7 +63,7 @@ class Privileges:
         created = {build.location.name(c.name) for c in changes if c.kind in _STORE_KINDS}
         grants = [g for g in build.grants if g.is_checked and g.name not in created]
         if lacking := list(self._lacking([*grants, *self._to_create(changes)])):
-            yield _lack(self.role, lacking, build)
+            yield _lack_message(self.role, lacking, build)
         if foreign := [change.name for change in changes if not self._may_replace(change)]:
             yield (
                 f"The role {self.role} does not own {', '.join(foreign)}. Deploy with the role "
@@ -109,7 +110,7 @@ class Privileges:
                 and not all(_covers(held, p, grant.kind, grant.name) for p in grant.privileges)
             ]
             if lacking:
-                yield _lack(role, lacking, self._build)
+                yield _lack_message(role, lacking, self._build)
 
     def _read(self, role: str) -> set[Held]:
         if role in self._by_role:
@@ -149,7 +150,7 @@ def _covers(held: set[Held], privilege: str, kind: str, name: str) -> bool:
     return any(_held(each, kind, name) in held for each in enough)
 
 
-def _lack(role: str, grants: Sequence[Grant], build: Build) -> str:
+def _lack_message(role: str, grants: Sequence[Grant], build: Build) -> str:
     subjects = "; ".join(dict.fromkeys(grant.subject for grant in grants))
     remedy = run_admin_script(build)
     if role not in build.roles:

@@ -91,21 +91,22 @@ def push_secrets(
     """Every secret is checked before any is sent."""
     require_schema(session, build)
     deployed = deployed_secrets(session, build)
-    work: list[tuple[PushResult, str | None, Value | None]] = []
-    faults = []
+    results, faults, to_send = [], [], []
     for name, secret in build.secrets.items():
         found = deployed.get(secret.full_name)
         value = value_of(name) if secret.is_own and secret.type != "oauth2" else None
         try:
-            work.append((*_decide(build, secret, found, value, replace, missing_value), value))
+            results.append(result := _decide(build, secret, found, value, replace, missing_value))
+            if value is not None and result.action in ("pushed", "replaced"):
+                statement = secret.alter(value) if found else secret.create(value)
+                to_send.append((name, statement, value))
         except UsageError as fault:
             faults.append(str(fault))
     if faults:
         raise UsageError("\n".join([*faults, "Nothing was changed."]))
-    for push, statement, value in work:
-        if statement:
-            _send(session, push.name, statement, value)
-    return [push for push, _, _ in work]
+    for name, statement, value in to_send:
+        _send(session, name, statement, value)
+    return results
 
 
 def _decide(
@@ -115,33 +116,29 @@ def _decide(
     value: Value | None,
     replace: bool,
     missing_value: Callable[[str], str],
-) -> tuple[PushResult, str | None]:
+) -> PushResult:
     name = secret.name
     if not secret.is_own:
-        return PushResult(name, "skipped", f"It names {secret.full_name}, which others keep."), None
+        return PushResult(name, "skipped", f"It names {secret.full_name}, which others keep.")
     if found and (conflict := _conflict(build, secret, found)):
         raise UsageError(conflict)
     if secret.type == "oauth2":
         if found:
-            return PushResult(name, "kept", f"{secret.renewer} renews it."), None
-        return PushResult(
-            name, "skipped", f"admin.sql makes it, once {secret.renewer} exists."
-        ), None
+            return PushResult(name, "kept", f"{secret.renewer} renews it.")
+        return PushResult(name, "skipped", f"admin.sql makes it, once {secret.renewer} exists.")
     if found and found.has_value:
         if found.mark is None:
-            return PushResult(name, "kept", "It was set by hand, so change it by hand."), None
+            return PushResult(name, "kept", "It was set by hand, so change it by hand.")
         if value is None:
-            return PushResult(name, "kept", "No new value is set."), None
+            return PushResult(name, "kept", "No new value is set.")
         if not replace:
-            return PushResult(name, "kept", "It has a value. --replace changes it."), None
+            return PushResult(name, "kept", "It has a value. --replace changes it.")
     if value is None:
         if secret.is_used:
             raise UsageError(missing_value(name))
-        return PushResult(name, "skipped", "It has no value, and no job uses it."), None
+        return PushResult(name, "skipped", "It has no value, and no job uses it.")
     _check_value(name, value)
-    if found is None:
-        return PushResult(name, "pushed"), secret.create(value)
-    return PushResult(name, "replaced" if found.has_value else "pushed"), secret.alter(value)
+    return PushResult(name, "replaced" if found and found.has_value else "pushed")
 
 
 def _check_value(name: str, value: Value) -> None:
@@ -156,9 +153,9 @@ def _check_value(name: str, value: Value) -> None:
         raise UsageError(f"The secret {name} is not UTF-8 text. Encode it as base64.") from None
 
 
-def _send(session: Session, name: str, statement: str, value: Value | None) -> None:
+def _send(session: Session, name: str, statement: str, value: Value) -> None:
     masker = Masker()
-    for part in filter(None, [value] if isinstance(value, str) else value or ()):
+    for part in filter(None, [value] if isinstance(value, str) else value):
         masker.add(part)
         masker.add(string(part)[1:-1])
     try:

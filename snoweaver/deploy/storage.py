@@ -1,6 +1,5 @@
 """Plans the stages, the tables and the staged files. Nothing here is ever dropped."""
 
-import hashlib
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
@@ -77,7 +76,7 @@ def upload(session: Session, build: Build, file: BuildFile) -> None:
             source = directory / "content"
         stage.put({file.path: source}, overwrite=True)
     if file.stage == "DATA":
-        listed, md5 = _list(session, build, "DATA", file.path).get(file.path), _md5(file)
+        listed, md5 = _list(session, build, "DATA", file.path).get(file.path), file.checksum("md5")
         if listed and listed[0] != md5:
             upload(session, build, BuildFile("CODE", _receipt(file, md5, listed), b"\n"))
 
@@ -94,7 +93,7 @@ def _list(session: Session, build: Build, stage: str, prefix: str) -> Listing:
 
 
 def _is_staged(file: BuildFile, listed: tuple[str, str], code: Listing) -> bool:
-    md5 = _md5(file)
+    md5 = file.checksum("md5")
     return listed[0] == md5 or _receipt(file, md5, listed) in code
 
 
@@ -104,8 +103,3 @@ def _receipt(file: BuildFile, md5: str, listed: tuple[str, str]) -> str:
     LIST's md5 is not the content's for a large file on S3, or under a customer's key on Google.
     """
     return f"receipts/{digest(file.path, md5, *listed)}"
-
-
-def _md5(file: BuildFile) -> str:
-    with file.open() as content:
-        return hashlib.file_digest(content, partial(hashlib.md5, usedforsecurity=False)).hexdigest()

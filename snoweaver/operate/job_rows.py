@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from snoweaver.compiler.sql import Location
-from snoweaver.operate.tables import Table, read_table
+from snoweaver.operate.tables import Table, read_table, where_clause
 from snoweaver.runtime.values import dumps
 from snoweaver.session import Session
 
@@ -17,7 +17,7 @@ class JobRows:
         self._table = location.name("JOB_ROWS")
 
     def rows(self, statuses: Sequence[str], keys: Sequence[str], limit: int | None) -> Table:
-        """Those that need a look come first."""
+        """`unknown`, `failed` and `rejected` rows come first."""
         where, binds = self._where(statuses, keys)
         statement = (
             f"SELECT {', '.join(COLUMNS)} FROM {self._table} {where} ORDER BY "
@@ -40,6 +40,6 @@ class JobRows:
         return int(read_table(self._session, statement, binds).rows[0][0])
 
     def _where(self, statuses: Sequence[str], keys: Sequence[str]) -> tuple[str, list[str]]:
-        lists = {column: given for column, given in (("STATUS", statuses), ("KEY", keys)) if given}
-        conditions = ["JOB = ?", *(f"{column} {_IN_LIST}" for column in lists)]
-        return f"WHERE {' AND '.join(conditions)}", [self._job, *map(dumps, lists.values())]
+        lists = {f"STATUS {_IN_LIST}": statuses, f"KEY {_IN_LIST}": keys}
+        given = {condition: dumps(values) for condition, values in lists.items() if values}
+        return where_clause({"JOB = ?": self._job, **given})

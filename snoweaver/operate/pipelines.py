@@ -11,7 +11,7 @@ from snoweaver.compiler.pipelines.handlers import read_handlers
 from snoweaver.compiler.pipelines.listing import ListedTask
 from snoweaver.compiler.pipelines.names import FINALIZER, member_name, root_name, root_of
 from snoweaver.compiler.pipelines.records import read_prior_state, record_name
-from snoweaver.compiler.sql import Location, identifier, stored_name, string
+from snoweaver.compiler.sql import Location, stored_name, string
 from snoweaver.errors import TargetError, UsageError
 from snoweaver.operate.runs import ExpectedTasks, HistoryRow, PipelineRun, assemble, started_by
 from snoweaver.runtime.values import dumps_variant
@@ -79,15 +79,11 @@ class DeployedPipeline:
                 f"The pipeline {self.name} has no schedule and no stream to start it, so there is "
                 "nothing to resume. `snoweaver pipeline run` runs it once."
             )
-        held = [
-            name
-            for name in reversed(list(self._expected.names))
-            if name in self._expected.suspended
-        ]
+        held = [name for name in self._expected.names if name in self._expected.suspended]
         if held and self.root.is_started:
             self._alter(self.root.name, "SUSPEND")
         try:
-            for name in held:
+            for name in reversed(held):
                 self._alter(name, "RESUME")
         except TargetError:
             if self.root.is_started:
@@ -109,7 +105,7 @@ class DeployedPipeline:
         """Start a run, and give its id."""
         self._refuse_if_half_deployed()
         is_root = f"NAME = {string(self.root.name)}"
-        # A request replaces one that is still queued.
+        # EXECUTE TASK replaces a run that is still queued, so such a run counts as new.
         known = {row["graph_run_group_id"] for row in self._rows(is_root, "STATE <> 'SCHEDULED'")}
         using = f" USING CONFIG = {string(dumps_variant(config))}" if config else ""
         query(self._session, f"EXECUTE TASK {self._location.name(self.root.name)}{using}")
@@ -121,7 +117,7 @@ class DeployedPipeline:
     def cancel(self) -> list[str]:
         """Cancel the runs that are under way or queued, handlers included, and give their ids."""
         rows = self._rows("STATE IN ('SCHEDULED', 'EXECUTING')")
-        unfinished = [row for row in rows if not self._is_coming(row)]
+        unfinished = [row for row in rows if not self._is_upcoming(row)]
         # Between two tasks, a run may have no unfinished row.
         runs = [key for key, state in self._current().items() if state == "EXECUTING"]
         runs = list(dict.fromkeys([*runs, *(row["graph_run_group_id"] for row in unfinished)]))
@@ -163,7 +159,7 @@ class DeployedPipeline:
         return self._await_row(_in_run(last.id), lambda row: row["attempt_number"] > last.attempts)
 
     def run(self, run_id: str) -> PipelineRun:
-        # Asked first: a run that is over by then has all its rows in the history.
+        # Asked first, so that a run which is not current has all of its rows in the history.
         current = self._current()
         rows = self._rows(_in_run(run_id))
         if not rows:
@@ -187,7 +183,7 @@ class DeployedPipeline:
     ) -> list[PipelineRun]:
         groups: dict[str, list[HistoryRow]] = {}
         for row in sorted(rows, key=lambda row: row["scheduled_time"]):
-            if not self._is_coming(row):
+            if not self._is_upcoming(row):
                 groups.setdefault(row["graph_run_group_id"], []).append(row)
         # A run whose first rows are older than the history would hide those tasks' failures.
         whole = [key for key, group in groups.items() if self.root.name in _names(group)]
@@ -200,11 +196,11 @@ class DeployedPipeline:
         return self._next_in(self._rows("STATE = 'SCHEDULED'") if self.root.is_started else [])
 
     def _next_in(self, rows: Iterable[HistoryRow]) -> datetime | None:
-        coming = (row for row in rows if self._is_coming(row) and started_by(row) == "schedule")
+        coming = (row for row in rows if self._is_upcoming(row) and started_by(row) == "schedule")
         return min((row["scheduled_time"] for row in coming), default=None)
 
-    def _is_coming(self, row: HistoryRow) -> bool:
-        """Snowflake also lists a root's next time, and its next look at an idle stream."""
+    def _is_upcoming(self, row: HistoryRow) -> bool:
+        """History also lists a root's next scheduled run, and its next check of an idle stream."""
         is_root_waiting = (row["name"], row["state"]) == (self.root.name, "SCHEDULED")
         return is_root_waiting and started_by(row) in ("schedule", "stream")
 
@@ -222,14 +218,14 @@ class DeployedPipeline:
 
     def _current(self) -> dict[str, str]:
         root = f"ROOT_TASK_NAME => {string(self.root.name)}"
-        graphs = _table_function(self._location, "CURRENT_TASK_GRAPHS", root)
+        graphs = self._location.table_function("CURRENT_TASK_GRAPHS", root)
         rows = query(self._session, f"SELECT GRAPH_RUN_GROUP_ID, STATE FROM {graphs}")
         return {row["graph_run_group_id"]: row["state"] for row in rows}
 
     def _rows(self, *conditions: str, columns: str = _COLUMNS) -> list[dict[str, Any]]:
         arguments = f"ROOT_TASK_ID => {string(self.root.id)}, RESULT_LIMIT => {_MAX_ROWS}"
         where = f" WHERE {' AND '.join(conditions)}" if conditions else ""
-        history = _table_function(self._location, "TASK_HISTORY", arguments)
+        history = self._location.table_function("TASK_HISTORY", arguments)
         return query(self._session, f"SELECT {columns} FROM {history}{where}")
 
     def _alter(self, task: str, action: str) -> None:
@@ -248,21 +244,17 @@ class SchemaHistory:
 
     def __init__(self, session: Session, location: Location) -> None:
         limit = f"RESULT_LIMIT => {_MAX_ROWS}"
-        graphs = _table_function(location, "CURRENT_TASK_GRAPHS", limit)
+        graphs = location.table_function("CURRENT_TASK_GRAPHS", limit)
         current = query(session, f"SELECT GRAPH_RUN_GROUP_ID FROM {graphs}")
         self.current = {row["graph_run_group_id"] for row in current}
         database, schema = (string(stored_name(n)) for n in (location.database, location.schema))
         arguments = f"DATABASE_NAME => {database}, SCHEMA_NAME => {schema}, {limit}"
-        history = _table_function(location, "TASK_HISTORY", arguments)
+        history = location.table_function("TASK_HISTORY", arguments)
         rows = query(session, f"SELECT {_COLUMNS}, ROOT_TASK_ID FROM {history}")
         self.is_whole = len(rows) < _MAX_ROWS
         self.rows: dict[str, list[dict[str, Any]]] = {}
         for row in rows:
             self.rows.setdefault(row["root_task_id"], []).append(row)
-
-
-def _table_function(location: Location, name: str, arguments: str) -> str:
-    return f"TABLE({identifier(location.database)}.INFORMATION_SCHEMA.{name}({arguments}))"
 
 
 def _in_run(run_id: str) -> str:

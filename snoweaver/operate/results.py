@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from snoweaver.compiler.sql import Location
-from snoweaver.operate.tables import Table, read_table
+from snoweaver.operate.tables import Table, read_table, where_clause
 from snoweaver.session import Session
 
 # The newest run first, and each run's rows in order.
@@ -17,13 +17,9 @@ class Selection:
     run_id: str | None = None
 
     def where(self) -> tuple[str, list[str]]:
-        wanted = {
-            "LOWER(JOB) = LOWER(?)": self.job,
-            "SCOPE = ?": self.scope,
-            "RUN_ID = ?": self.run_id,
-        }
-        given = {condition: value for condition, value in wanted.items() if value is not None}
-        return f"WHERE {' AND '.join(given) or 'TRUE'}", list(given.values())
+        return where_clause(
+            {"LOWER(JOB) = LOWER(?)": self.job, "SCOPE = ?": self.scope, "RUN_ID = ?": self.run_id}
+        )
 
 
 class ResultsTable:

@@ -143,9 +143,9 @@ def _handlers(finalizer: TaskRun, names: Sequence[str], a_task_failed: bool) -> 
     for name in names:
         task = replace(finalizer, name=name, output=None)
         has_started = task.state in ("running", "succeeded", "failed")
-        # Alone in a finalizer that failed, it must show the error even if it was not due.
-        is_only_witness = task.state == "failed" and len(names) == 1
-        if name == "on_failure" and has_started and not a_task_failed and not is_only_witness:
+        # A finalizer's only handler must show the finalizer's error, even if it was not due to run.
+        has_the_error = task.state == "failed" and len(names) == 1
+        if name == "on_failure" and has_started and not a_task_failed and not has_the_error:
             yield TaskRun(name, "not run", task.attempt)
         elif reported.get(name) == "succeeded":
             yield replace(task, state="succeeded", error=None)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from snoweaver.compiler.sql import Location
-from snoweaver.operate.tables import Table, read_table
+from snoweaver.operate.tables import Table, read_table, where_clause
 from snoweaver.runtime.state import LEASE_KEY, UPSERT
 from snoweaver.runtime.values import dumps_variant
 from snoweaver.session import Session
@@ -43,8 +43,6 @@ class States:
 
 
 def _where(job: str | None, key: str | None) -> tuple[str, list[str]]:
-    given = {"JOB = LOWER(?)": job, "KEY = ?": key}
-    conditions = {condition: value for condition, value in given.items() if value is not None}
     # A row at version 0 only reserves its key.
     always = ["VERSION > 0", f"KEY <> '{LEASE_KEY}'"]
-    return f"WHERE {' AND '.join([*always, *conditions])}", list(conditions.values())
+    return where_clause({"JOB = LOWER(?)": job, "KEY = ?": key}, *always)

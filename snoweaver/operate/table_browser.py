@@ -25,7 +25,7 @@ class TableSource:
     name: str
     # As SQL writes it.
     sql_name: str
-    # It must decide between any two rows. Without one: the latest load first, then by value.
+    # An ORDER BY list that leaves no ties. Default: the latest load first, then by value.
     order: str = ""
     # The columns that a page shows. Default: all.
     shown: Sequence[str] = ()

@@ -1,7 +1,7 @@
 """Runs SQL and reads its rows as Python values."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -66,11 +66,17 @@ def read_table(session: Session, statement: str, binds: Sequence[Any] = ()) -> T
     )
 
 
+def where_clause(conditions: Mapping[str, str | None], *always: str) -> tuple[str, list[str]]:
+    """A WHERE clause and its binds. A condition whose bind is None is left out."""
+    given = {condition: bind for condition, bind in conditions.items() if bind is not None}
+    return f"WHERE {' AND '.join([*always, *given]) or 'TRUE'}", list(given.values())
+
+
 def _fields(session: Session, statement: str, frame: Any, *, has_rows: bool) -> Sequence[Any]:
     """Each column's name and type, where they are needed and safe to ask for.
 
-    Snowpark asks by sending the statement again to be prepared, and Snowflake runs one that it
-    cannot prepare. CALL is not among those that it promises to prepare.
+    Snowpark gets them by sending the statement again, to be prepared. Snowflake runs a statement
+    that it cannot prepare, so a CALL might run twice.
     """
     if _PROGRAM.match(statement):
         # Snowpark caches a statement's columns by its text, so no two of these may read the same.

@@ -37,63 +37,54 @@ SELECT SYSTEM$TASK_RUNTIME_INFO('CURRENT_ROOT_TASK_UUID'),
     INTO :snoweaver_root, :snoweaver_run"""
 
 
-class BodyWriter:
-    def __init__(self, project: Project, pipeline: str) -> None:
+def task_body(project: Project, pipeline: str, task: str, work: Work) -> str:
+    writer = _TaskSqlWriter(project, pipeline, task)
+    statements = work.write(writer)
+    if writer.sets_output:
+        return _setting_output(statements, writer.result_type)
+    is_block = any(sql.opens_block or sql.split_at_return() for sql in work.user_sql)
+    return block({}, statements) if is_block or len(statements) > 1 else statements[0]
+
+
+def finalizer_body(project: Project, pipeline: str) -> str:
+    """A graph has one finalizer, so both handlers share it."""
+    on_failure, always = project.pipelines[pipeline].on_failure, project.pipelines[pipeline].always
+    if always and not on_failure and not _reads_error(always):
+        return task_body(project, pipeline, FINALIZER, always)
+    find_errors = _FIND_ERRORS.format(
+        database=identifier(project.target.database),
+        finalizer=string(member_name(pipeline, FINALIZER)),
+    )
+    steps = [_FIND_RUN, find_errors]
+    if on_failure:
+        handler = on_failure.write(_TaskSqlWriter(project, pipeline, "on_failure"))
+        steps.append(if_then(f"{ERROR_VARIABLE} IS NOT NULL", handler, depth=2))
+    last = always.write(_TaskSqlWriter(project, pipeline, FINALIZER)) if always else []
+    # The rollback keeps `finally` out of a transaction that `on_failure` left open.
+    recovery = ["ROLLBACK", *last]
+    if on_failure and always:
+        recovery.insert(1, report_progress("on_failure failed"))
+        recovery.append(report_progress("on_failure failed, finally succeeded"))
+        last.insert(0, report_progress("on_failure succeeded"))
+    guarded = (
+        f"BEGIN\n{lines(steps, 2)}  EXCEPTION WHEN OTHER THEN\n"
+        f"{lines([*recovery, 'RAISE'], 2)}  END"
+    )
+    variables = dict.fromkeys(("snoweaver_root", "snoweaver_run", ERROR_VARIABLE), TEXT_VARIABLE)
+    return block(variables, [guarded, *last])
+
+
+class _TaskSqlWriter:
+    def __init__(self, project: Project, pipeline: str, task: str) -> None:
         self._project, self._pipeline = project, pipeline
-        self._location = location_of(project)
-
-    def task(self, name: str, work: Work, *, sets_output: bool = False) -> str:
-        writer = _Writer(self._project, self._pipeline, name, sets_output=sets_output)
-        statements = work.write(writer)
-        if sets_output:
-            return _setting_output(statements, writer.result_type)
-        is_block = any(sql.opens_block or sql.split_at_return() for sql in work.user_sql)
-        return block({}, statements) if is_block or len(statements) > 1 else statements[0]
-
-    def finalizer(self, on_failure: Work | None, always: Work | None) -> str:
-        """A graph has one finalizer, so both handlers share it."""
-        if always and not on_failure and not _reads_error(always):
-            return self.task(FINALIZER, always)
-        find_errors = _FIND_ERRORS.format(
-            database=identifier(self._location.database),
-            finalizer=string(member_name(self._pipeline, FINALIZER)),
-        )
-        steps = [_FIND_RUN, find_errors]
-        if on_failure:
-            handler = self._statements("on_failure", on_failure)
-            steps.append(if_then(f"{ERROR_VARIABLE} IS NOT NULL", handler, depth=2))
-        last = self._statements(FINALIZER, always) if always else []
-        # The rollback keeps `finally` out of a transaction that `on_failure` left open.
-        recovery = ["ROLLBACK", *last]
-        if on_failure and always:
-            recovery.insert(1, report_progress("on_failure failed"))
-            recovery.append(report_progress("on_failure failed, finally succeeded"))
-            last.insert(0, report_progress("on_failure succeeded"))
-        guarded = (
-            f"BEGIN\n{lines(steps, 2)}  EXCEPTION WHEN OTHER THEN\n"
-            f"{lines([*recovery, 'RAISE'], 2)}  END"
-        )
-        variables = dict.fromkeys(
-            ("snoweaver_root", "snoweaver_run", ERROR_VARIABLE), TEXT_VARIABLE
-        )
-        return block(variables, [guarded, *last])
-
-    def _statements(self, name: str, work: Work) -> list[str]:
-        return work.write(_Writer(self._project, self._pipeline, name))
-
-
-class _Writer:
-    def __init__(
-        self, project: Project, pipeline: str, task: str, *, sets_output: bool = False
-    ) -> None:
-        self._project, self._pipeline, self._sets_output = project, pipeline, sets_output
+        self.sets_output = task in project.pipelines[pipeline].producers
         self.bundle_name = location_of(project).name(member_name(pipeline, task))
         self.result_type = "VARCHAR"
 
     def value(self, value: Any) -> str:
         if not isinstance(value, Sql):
             return literal(value)
-        if not (self._sets_output and (parts := value.split_at_return())):
+        if not (self.sets_output and (parts := value.split_at_return())):
             return write_sql(value, self._pipeline)
         # A RETURN ends the whole body, so the output is set just before it.
         before, returned = (write_sql(part, self._pipeline) for part in parts)

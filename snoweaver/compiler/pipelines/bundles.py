@@ -1,6 +1,5 @@
 """The folder of a Python file or a notebook, as a Code Bundle."""
 
-import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,7 +21,7 @@ class Bundle:
     name: str
     # A hash of every file. It names their folder on the CODE stage.
     version: str
-    # By their paths inside the bundle, and as they lie on that stage.
+    # The same files twice: by their paths inside the bundle, and by their paths on that stage.
     sources: dict[str, Path | bytes]
     files: list[BuildFile]
     specification: Specification
@@ -43,7 +42,8 @@ def compile_bundle(project: str, location: Location, name: str, source: BundleSo
     if is_notebook(source.entry_point):
         sources[source.entry_point] = _starting_in(location, source.files[source.entry_point])
     paths = sorted(sources)
-    version = digest(*paths, *(_checksum(sources[path]) for path in paths))
+    checksums = (BuildFile(_STAGE, path, sources[path]).checksum("sha256") for path in paths)
+    version = digest(*paths, *checksums)
     folder = f"bundles/{version}/"
     origin = f"FROM {string(f'@{location.name(_STAGE)}/{folder}')}"
     comment = string(Mark(project, digest(name)).comment())
@@ -78,10 +78,3 @@ def _starting_in(location: Location, path: Path) -> bytes:
     if any(isinstance(other, dict) and "id" in other for other in notebook["cells"]):
         cell["id"] = "snoweaver-schema"
     return json.dumps({**notebook, "cells": [cell, *notebook["cells"]]}).encode()
-
-
-def _checksum(source: Path | bytes) -> str:
-    if isinstance(source, bytes):
-        return hashlib.sha256(source).hexdigest()
-    with source.open("rb") as content:
-        return hashlib.file_digest(content, "sha256").hexdigest()

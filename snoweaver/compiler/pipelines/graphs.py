@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from snoweaver.compiler.loads import compile_loads
 from snoweaver.compiler.marks import Mark, digest
-from snoweaver.compiler.pipelines.bodies import BodyWriter
+from snoweaver.compiler.pipelines.bodies import finalizer_body, task_body
 from snoweaver.compiler.pipelines.bundles import Bundle, compile_bundle
 from snoweaver.compiler.pipelines.handlers import describe_handlers
 from snoweaver.compiler.pipelines.names import FINALIZER, member_name, root_name
@@ -64,14 +64,14 @@ class TaskDefinition:
     @property
     def set_completion(self) -> str | None:
         """CREATE OR ALTER has no clause for this."""
-        interval = self.target_completion and string(self.target_completion)
-        return (
-            interval and f"ALTER TASK {self.full_name} SET TARGET_COMPLETION_INTERVAL = {interval}"
-        )
+        if not self.target_completion:
+            return None
+        interval = string(self.target_completion)
+        return f"ALTER TASK {self.full_name} SET TARGET_COMPLETION_INTERVAL = {interval}"
 
     @property
     def unset_other_compute(self) -> str:
-        """A task cannot take on a warehouse, or go without, until its old settings are gone."""
+        """A task moves between a warehouse and serverless only once its old settings are unset."""
         settings = "WAREHOUSE" if self.is_serverless else _SERVERLESS_SETTINGS
         return f"ALTER TASK IF EXISTS {self.full_name} UNSET {settings}"
 
@@ -113,6 +113,10 @@ class TaskGraph:
     queues: list[str]
 
     @property
+    def tasks(self) -> list[TaskDefinition]:
+        return [self.root, *self.members]
+
+    @property
     def bundles(self) -> list[Bundle]:
         return [bundle for member in self.members for bundle in member.bundles]
 
@@ -127,7 +131,6 @@ class _GraphCompiler:
         self._pipeline = project.pipelines[name]
         self._settings, self._works = self._pipeline.settings, self._pipeline.works
         self._location = location_of(project)
-        self._bodies = BodyWriter(project, name)
 
     def compile(self) -> TaskGraph:
         members = [self._member(name) for name in self._pipeline.tasks]
@@ -182,7 +185,7 @@ class _GraphCompiler:
         clauses: dict[str, object] = {"USER_TASK_TIMEOUT_MS": _milliseconds(task.settings.timeout)}
         if task.settings.runs_on(self._project.target.name):
             clauses |= self._compute(task.settings)
-            body = self._bodies.task(name, task.work, sets_output=name in self._pipeline.producers)
+            body = task_body(self._project, self._name, name, task.work)
             bundles = self._bundles(name)
         else:
             clauses |= self._compute()
@@ -207,14 +210,13 @@ class _GraphCompiler:
         if run_if == "all_succeeded":
             return own
         terms = [f"SYSTEM$PREDECESSORS_STATE('{_PARENT_STATES.get(run_if, run_if.upper())}')"]
-        # These hold for skipped parents, so they would also hold in a run that `when` skipped.
+        # These two accept skipped parents, so the task would also run when `when` skipped the root.
         if self._pipeline.when and run_if in ("all_done", "none_failed"):
             root = string(root_name(self._name))
             terms.append(f"SYSTEM$TASK_COMPLETION_STATE({root}) = 'SUCCEEDED'")
         return " AND ".join([*terms, f"({own})"] if own else terms)
 
     def _finalizer(self) -> TaskDefinition:
-        on_failure, always = self._pipeline.on_failure, self._pipeline.always
         handlers = [name for name in ("on_failure", FINALIZER) if name in self._works]
         clauses = {
             **self._compute(),
@@ -227,7 +229,7 @@ class _GraphCompiler:
         return self._define(
             member_name(self._name, FINALIZER),
             clauses,
-            self._bodies.finalizer(on_failure, always),
+            finalizer_body(self._project, self._name),
             description=describe_handlers(handlers),
             bundles=self._bundles(*handlers),
         )
@@ -292,13 +294,9 @@ class _GraphCompiler:
         mark = Mark(self._project.name, digest(source))
         clauses = f"{source} COMMENT = {string(mark.comment())}"
         full_name = self._location.name(name)
-        return Stream(stored_name(name), table, mark, full_name, clauses, self._create_table(table))
-
-    def _create_table(self, table: str) -> str | None:
-        for loaded in compile_loads(self._project):
-            if loaded.name == table:
-                return create_table(table, loaded.job, {})
-        return None
+        job = next((each.job for each in compile_loads(self._project) if each.name == table), None)
+        create = create_table(table, job, {}) if job else None
+        return Stream(stored_name(name), table, mark, full_name, clauses, create)
 
 
 def _written(clauses: Mapping[str, object]) -> list[str]:

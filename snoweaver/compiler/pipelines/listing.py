@@ -1,15 +1,12 @@
 """A task as SHOW TASKS lists it."""
 
 import json
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from snoweaver.compiler.marks import Mark, read_mark
-from snoweaver.compiler.sql import Location, stored_name
-
-_LAST_NAME_PART = re.compile(r'(?:"(?:[^"]|"")+"|[^."]+)\Z')
+from snoweaver.compiler.sql import Location, own_name
 
 
 @dataclass(frozen=True)
@@ -44,13 +41,12 @@ def read_tasks(rows: list[dict[str, Any]]) -> dict[str, ListedTask]:
 
 
 def _task(row: Mapping[str, Any]) -> ListedTask:
-    parents = (_LAST_NAME_PART.findall(name)[0] for name in json.loads(row["predecessors"] or "[]"))
     return ListedTask(
         name=row["name"],
         id=row["id"],
         is_started=row["state"] == "started",
         is_serverless=not row["warehouse"],
-        parents=tuple(sorted(map(stored_name, parents))),
+        parents=tuple(sorted(map(own_name, json.loads(row["predecessors"] or "[]")))),
         schedule=row["schedule"] or None,
         condition=row["condition"] or None,
         body=row["definition"] or "",

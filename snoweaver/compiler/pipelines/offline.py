@@ -1,4 +1,4 @@
-"""A graph's part of deploy.sql. With no plan to go by, the script itself asks what is there."""
+"""A graph's part of deploy.sql. It has no plan, so the script itself looks up what exists."""
 
 from snoweaver.compiler.pipelines.graphs import TaskGraph
 from snoweaver.compiler.pipelines.names import FINALIZER, member_name
@@ -11,11 +11,10 @@ _LISTED = "FROM TABLE(RESULT_SCAN(LAST_QUERY_ID()))"
 
 def offline_statements(graph: TaskGraph) -> list[str]:
     """Safe to run again, also after a failure. Each task ends in the state that it had."""
-    name = graph.location.name
     statements = [each for stream in graph.streams for each in stream.statements]
     statements += [
         _record_state(graph),
-        f"ALTER TASK IF EXISTS {name(graph.root.name)} SUSPEND",
+        f"ALTER TASK IF EXISTS {graph.root.full_name} SUSPEND",
         _drop_removed(graph),
         graph.root.unset_other_compute,
         *graph.root.statements,
@@ -24,11 +23,11 @@ def offline_statements(graph: TaskGraph) -> list[str]:
         statements += [bundle.create, bundle.add_version]
     for member in graph.members:
         statements += [
-            f"ALTER TASK IF EXISTS {name(member.name)} SUSPEND",
+            f"ALTER TASK IF EXISTS {member.full_name} SUSPEND",
             member.unset_other_compute,
             *member.statements,
         ]
-    record = name(record_name(graph.pipeline))
+    record = graph.location.name(record_name(graph.pipeline))
     return [*statements, _restore_state(graph), f"DROP TASK IF EXISTS {record}"]
 
 
@@ -38,7 +37,7 @@ def _show(graph: TaskGraph) -> str:
 
 def _record_state(graph: TaskGraph) -> str:
     root, finalizer = string(graph.root.name), string(member_name(graph.pipeline, FINALIZER))
-    # Snowflake itself suspends a task whose parent was dropped, so that was no one's choice.
+    # Snowflake itself suspends a task whose parent was dropped, so such a task is not held.
     read = f"""\
 SELECT IFF(COUNT_IF("name" = {root} AND "state" = 'started') > 0, 'true', 'false'),
       COALESCE(LISTAGG(IFF(
@@ -78,4 +77,4 @@ def _restore_state(graph: TaskGraph) -> str:
 
 
 def _names(graph: TaskGraph) -> str:
-    return ", ".join(string(task.name) for task in (graph.root, *graph.members))
+    return ", ".join(string(task.name) for task in graph.tasks)

@@ -37,7 +37,7 @@ def record_name(pipeline: str) -> str:
 
 
 def create_record(graph: TaskGraph, found: PriorState) -> str:
-    """An earlier record stays: it tells the state from before any deploy interfered."""
+    """An existing record is kept, since it has the state from before the first attempt."""
     return _create(graph, found.comment(graph.project))
 
 

@@ -17,7 +17,7 @@ def if_then(condition: str, statements: Sequence[str], depth: int = 1) -> str:
 
 
 def block(variables: Mapping[str, str], statements: Sequence[str]) -> str:
-    """One statement that no client splits, as they do a bare BEGIN ... END."""
+    """Wrapped in EXECUTE IMMEDIATE, since clients split a bare BEGIN ... END at its semicolons."""
     declarations = lines([f"{name} {kind}" for name, kind in variables.items()])
     declared = f"DECLARE\n{declarations}" if variables else ""
     text = f"\n{declared}BEGIN\n{lines(statements)}END;\n"

@@ -116,7 +116,7 @@ def escaped(python: str) -> str:
 
 
 def carried_source(*modules: ModuleType) -> str:
-    """Some of our own modules as one text, for a routine that imports no runtime."""
+    """Our own modules as one source text, for a routine that does not import the runtime."""
     return _OWN_IMPORT.sub("", "\n\n".join(map(inspect.getsource, modules)))
 
 

@@ -3,7 +3,7 @@
 from snoweaver.compiler import marks
 from snoweaver.compiler.routines import health
 from snoweaver.compiler.routines.bodies import carried_source, escaped
-from snoweaver.compiler.routines.statements import Routine, python_clauses, written_clauses
+from snoweaver.compiler.routines.statements import Routine, python_clauses, python_routine
 from snoweaver.compiler.sql import location_of, string
 from snoweaver.project import Project
 
@@ -20,13 +20,10 @@ def compile_checker(project: Project) -> Routine | None:
     location = location_of(project)
     entry = f"def handler(session):\n    return check_jobs(session, {str(location)!a})\n"
     body = f"\n{carried_source(marks, health)}\n\n{escaped(entry)}"
-    clauses = written_clauses(python_clauses(project.target, _PACKAGES))
-    mark = marks.Mark(project.name, marks.digest(clauses, body))
-    create = (
-        f"CREATE OR REPLACE PROCEDURE {location.name(NAME)}()\nCOPY GRANTS\nRETURNS VARCHAR\n"
-        f"LANGUAGE PYTHON\n{clauses}\nHANDLER = 'handler'\n"
-        f"COMMENT = {string(mark.comment(_DESCRIPTION))}\nEXECUTE AS OWNER\nAS $${body}$$"
-    )
+    clauses = python_clauses(project.target, _PACKAGES)
+    mark = marks.Mark(project.name, marks.digest(*clauses.values(), body))
+    clauses |= {"HANDLER": "'handler'", "COMMENT": string(mark.comment(_DESCRIPTION))}
+    opening = f"CREATE OR REPLACE PROCEDURE {location.name(NAME)}()\nCOPY GRANTS\nRETURNS VARCHAR"
     return Routine(
         kind="procedure",
         name=NAME,
@@ -37,5 +34,5 @@ def compile_checker(project: Project) -> Routine | None:
         rights="OWNER",
         body=body,
         mark=mark,
-        create=create,
+        create=python_routine(opening, clauses, body, "OWNER"),
     )

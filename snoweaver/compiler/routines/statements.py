@@ -75,17 +75,9 @@ def compile_routine(project: Project, name: str) -> Routine:
     # In two parts, so that a plan can tell a new runtime from an edit without fetching the body.
     own_part = digest(kind, parameters, returns, body.replace(runtime_package(), ""))
     mark = Mark(project.name, own_part + digest(runtime_package()))
-    lines = [
-        f"CREATE OR REPLACE {kind.upper()} {location.name(name)}{parameters}",
-        "COPY GRANTS",
-        returns,
-        "LANGUAGE PYTHON",
-        written_clauses(clauses),
-        f"COMMENT = {string(mark.comment(description))}",
-        *([f"EXECUTE AS {rights}"] if rights else []),
-        f"AS $${body}$$",
-    ]
-    create = "\n".join(lines)
+    opening = f"CREATE OR REPLACE {kind.upper()} {location.name(name)}{parameters}\nCOPY GRANTS"
+    clauses["COMMENT"] = string(mark.comment(description))
+    create = python_routine(f"{opening}\n{returns}", clauses, body, rights)
     if len(create.encode()) > MAX_DEFINITION_BYTES:
         raise ProjectError([_too_large(project, name)])
     return Routine(
@@ -155,8 +147,12 @@ def python_clauses(target: Target, packages: Sequence[str]) -> dict[str, str]:
     }
 
 
-def written_clauses(clauses: Mapping[str, str]) -> str:
-    return "\n".join(f"{clause} = {value}" for clause, value in clauses.items())
+def python_routine(opening: str, clauses: Mapping[str, str], body: str, rights: str | None) -> str:
+    """A CREATE statement. `opening` runs from CREATE to the return type."""
+    lines = [opening, "LANGUAGE PYTHON", *(f"{key} = {value}" for key, value in clauses.items())]
+    if rights:
+        lines.append(f"EXECUTE AS {rights}")
+    return "\n".join([*lines, f"AS $${body}$$"])
 
 
 def handler_clauses(project: Project, name: str, packages: tuple[str, ...]) -> dict[str, str]:

@@ -9,9 +9,9 @@ from snoweaver.compiler.routines.statements import (
     declare,
     handler_clauses,
     packages_of,
+    python_routine,
     return_type,
     runtime_package,
-    written_clauses,
 )
 from snoweaver.compiler.sql import location_of, string
 from snoweaver.compiler.storage import BuildFile, runtime_archive
@@ -89,17 +89,11 @@ def _procedure(project: Project, name: str, *, traced: bool) -> TemporaryProcedu
         entry = f"from {tracing} import Tracer\n\njob = Tracer(job.job)\n\n\n{entry}"
     suffix = _TRACED_SUFFIX if traced else TEST_CALL_SUFFIX
     full_name = f'{location}."{name.upper()}{suffix}"'
-    declarations = [declare(parameter) for parameter in definition["parameters"]]
-    lines = [
-        f"CREATE OR REPLACE TEMPORARY PROCEDURE {full_name}({', '.join(declarations)})",
-        f"RETURNS {'VARIANT' if traced else return_type(definition)}",
-        "LANGUAGE PYTHON",
-        written_clauses(clauses),
-        # The caller owns it anyway, and the temporary objects are in the caller's session.
-        "EXECUTE AS CALLER",
-        f"AS $${write_body(definition, runtime_package(), entry, {})}$$",
-    ]
+    parameters = ", ".join(map(declare, definition["parameters"]))
+    returns = "VARIANT" if traced else return_type(definition)
+    opening = f"CREATE OR REPLACE TEMPORARY PROCEDURE {full_name}({parameters})\nRETURNS {returns}"
+    body = write_body(definition, runtime_package(), entry, {})
+    # The caller owns it anyway, and the temporary objects are in the caller's session.
+    create = python_routine(opening, clauses, body, "CALLER")
     types = ", ".join(SQL_TYPES[variable.type] for variable in job.variables.values())
-    return TemporaryProcedure(
-        full_name, "\n".join(lines), f"DROP PROCEDURE IF EXISTS {full_name}({types})"
-    )
+    return TemporaryProcedure(full_name, create, f"DROP PROCEDURE IF EXISTS {full_name}({types})")

@@ -37,8 +37,8 @@ def admin_script(build: Build) -> str:
 
 
 def _prerequisites(build: Build) -> Iterator[str]:
-    for secret in build.secrets.values():
-        if secret.is_own and secret.is_used and secret.renewer:
+    for secret in build.own_secrets:
+        if secret.renewer:
             yield comment(f"\nThe secret {secret.name} needs this integration to exist first:")
             yield comment(secret.oauth_setup())
     for integration in build.integrations:
@@ -59,7 +59,7 @@ def _storage(build: Build) -> Iterator[str]:
     yield comment("These are made here so that each can be granted on its own.")
     yield from (store.create for store in build.stores)
     yield comment("Without this, only the table's owner could put a first stream on it.")
-    watched = {stream.table for graph in build.graphs.values() for stream in graph.streams}
+    watched = {stream.table for stream in build.streams}
     for store in build.stores:
         if store.name == "RESULTS" or location.name(store.name) in watched:
             yield f"ALTER TABLE {location.name(store.name)} SET CHANGE_TRACKING = TRUE"
@@ -81,13 +81,13 @@ def _roles(build: Build) -> Iterator[str]:
 
 
 def _secrets(build: Build) -> Iterator[str]:
-    if own := [secret for secret in build.secrets.values() if secret.is_own and secret.is_used]:
+    if build.own_secrets:
         yield comment(
             "An integration can allow only secrets that exist, so these wait here for\n"
             "snoweaver secrets push. One that exists already is left as it is."
         )
         yield f"USE ROLE {build.roles.developer}"
-        yield from (secret.create(None) for secret in own)
+        yield from (secret.create(None) for secret in build.own_secrets)
         yield _ADMINISTRATOR
 
 

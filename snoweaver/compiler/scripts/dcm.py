@@ -52,7 +52,7 @@ def dcm_project(builds: Sequence[Build]) -> DcmProject:
     for build in builds:
         export.files |= _definitions(build) | _outside_dcm(build)
         export.notes += _notes(build)
-        for bundle in (each for graph in build.graphs.values() for each in graph.bundles):
+        for bundle in build.bundles:
             folder = f"bundles/{_asset(build, bundle)}"
             assets[_asset(build, bundle)] = {"path": f"{folder}/**/*"}
             export.files |= {f"{folder}/{path}": source for path, source in bundle.sources.items()}
@@ -141,8 +141,7 @@ def _outside_dcm(build: Build) -> dict[str, str | bytes | Path]:
 
 def _watched_tables(build: Build) -> str:
     """Loaded tables that a stream needs. A DEFINE would drop the columns that their jobs add."""
-    streams = (stream for graph in build.graphs.values() for stream in graph.streams)
-    tables = dict.fromkeys(stream.create_table for stream in streams if stream.create_table)
+    tables = dict.fromkeys(stream.create_table for stream in build.streams if stream.create_table)
     if not tables:
         return ""
     reason = comment("\nStreams watch these tables. Their jobs add the columns, and must own them.")
@@ -150,7 +149,7 @@ def _watched_tables(build: Build) -> str:
 
 
 def _uploads(build: Build) -> Iterator[tuple[str, bytes | Path]]:
-    bundled = {f.path for graph in build.graphs.values() for b in graph.bundles for f in b.files}
+    bundled = {file.path for bundle in build.bundles for file in bundle.files}
     for file in build.files:
         if file.stage != "CODE" or file.path not in bundled:
             yield f"{file.stage}/{file.path}", file.source
@@ -181,11 +180,10 @@ def _instructions(build: Build) -> str:
     as_admin = f" --connection {shlex.quote(connection)}" if connection else ""
     as_owner = f"{as_admin} --role {shlex.quote(_target(build)['project_owner'])}"
     stages = dict.fromkeys(path.partition("/")[0] for path, _ in _uploads(build))
-    has_secrets = any(secret.is_own and secret.is_used for secret in build.secrets.values())
     commands = [
         "# Once, and again when admin.sql changes. An administrator runs the first.",
         f"snow sql -f {folder}/admin.sql{as_admin}",
-        *[f"snoweaver secrets push --target {target}"] * has_secrets,
+        *[f"snoweaver secrets push --target {target}"] * bool(build.own_secrets),
         f"snow dcm create --if-not-exists --target {target}{as_owner}",
         "# For each deploy. DCM uploads nothing to a stage, and the routines import from CODE.",
         *(

@@ -11,11 +11,11 @@ from snoweaver.compiler.build import Build
 from snoweaver.compiler.pipelines.offline import offline_statements
 from snoweaver.compiler.routines import signatures
 from snoweaver.compiler.routines.bodies import carried_source
-from snoweaver.compiler.routines.statements import python_clauses, written_clauses
+from snoweaver.compiler.routines.statements import python_clauses, python_routine
 from snoweaver.compiler.scripts import installer
 from snoweaver.compiler.scripts.layout import comment, script
 from snoweaver.compiler.secrets import UNPUSHED
-from snoweaver.compiler.sql import identifier, name_parts, stored_name, string
+from snoweaver.compiler.sql import identifier, own_name, string
 from snoweaver.compiler.storage import BuildFile
 
 # As base64, a file must fit in a statement of 1 MB, and all of them in an editor.
@@ -71,12 +71,6 @@ def deploy_script(
     def call(step: str, subject: str, content: str) -> str:
         return f"CALL {name}('{step}', {string(subject)},\n{content})"
 
-    routines = [
-        (routine.kind, routine.name, routine.argument_types, routine.required)
-        for routine in build.routines.values()
-    ]
-    checked: dict[str, object] = {"project": build.project, "routines": routines}
-    checked |= _to_check(build, embedded, needs_secrets)
     return script(
         comment(_HEADER.format(project=build.project, location=location)),
         *([_upload_notice(build, embedded)] if embedded.left_out else []),
@@ -84,7 +78,7 @@ def deploy_script(
         *([f"USE WAREHOUSE {identifier(target.warehouse)}"] if target.warehouse else []),
         f"USE SCHEMA {location}",
         _create_installer(build, name),
-        call("check", str(location), string(json.dumps(checked))),
+        call("check", str(location), string(json.dumps(_to_check(build, embedded, needs_secrets)))),
         *(store.create for store in build.stores),
         *(call("put", _address(build, file), _base64(packed)) for file, packed in embedded.carried),
         comment(_SUPERSEDING),
@@ -119,20 +113,21 @@ def _address(build: Build, file: BuildFile) -> str:
 
 
 def _to_check(build: Build, embedded: EmbeddedFiles, needs_secrets: bool) -> dict[str, object]:
-    graphs = build.graphs.values()
+    routines = build.routines.values()
     objects = {
         "stage": [store.name for store in build.stores if store.kind == "stage"],
         "table": [store.name for store in build.stores if store.kind == "table"],
         "view": [store.name for store in build.stores if store.kind == "view"],
         "user procedure": [build.checker.name] if build.checker else [],
-        "task": [task.name for graph in graphs for task in (graph.root, *graph.members)],
-        "stream": [stream.name for graph in graphs for stream in graph.streams],
-        "code bundle": [bundle.name for graph in graphs for bundle in graph.bundles],
+        "task": [task.name for graph in build.graphs.values() for task in graph.tasks],
+        "stream": [stream.name for stream in build.streams],
+        "code bundle": [bundle.name for bundle in build.bundles],
     }
-    secrets = [s for s in build.secrets.values() if s.is_own and s.is_used and needs_secrets]
     return {
+        "project": build.project,
+        "routines": [(r.kind, r.name, r.argument_types, r.required) for r in routines],
         "objects": objects,
-        "secrets": [stored_name(name_parts(secret.full_name)[-1]) for secret in secrets],
+        "secrets": [own_name(secret.full_name) for secret in build.own_secrets if needs_secrets],
         "unpushed": UNPUSHED,
         "large_files": {
             f"{file.stage}/{file.path}": f"LIST {string(_address(build, file))}"
@@ -151,11 +146,10 @@ def _upload_notice(build: Build, embedded: EmbeddedFiles) -> str:
 
 
 def _create_installer(build: Build, name: str) -> str:
-    body = carried_source(marks, signatures, installer)
-    clauses = written_clauses(python_clauses(build.settings, ["snowflake-snowpark-python"]))
-    return (
-        f"CREATE OR REPLACE TEMPORARY PROCEDURE {name}"
-        "(STEP VARCHAR, SUBJECT VARCHAR, CONTENT VARCHAR)\n"
-        f"RETURNS VARCHAR\nLANGUAGE PYTHON\n{clauses}\n"
-        f"HANDLER = 'install'\nEXECUTE AS CALLER\nAS $$\n{body}$$"
+    parameters = "STEP VARCHAR, SUBJECT VARCHAR, CONTENT VARCHAR"
+    return python_routine(
+        f"CREATE OR REPLACE TEMPORARY PROCEDURE {name}({parameters})\nRETURNS VARCHAR",
+        python_clauses(build.settings, ["snowflake-snowpark-python"]) | {"HANDLER": "'install'"},
+        f"\n{carried_source(marks, signatures, installer)}",
+        "CALLER",
     )

@@ -12,7 +12,7 @@ from snoweaver.compiler.pipelines.graphs import TaskDefinition, TaskGraph
 from snoweaver.compiler.pipelines.listing import ListedTask, read_tasks, show_tasks
 from snoweaver.compiler.pipelines.names import root_of
 from snoweaver.compiler.pipelines.records import record_name
-from snoweaver.compiler.sql import identifier, string
+from snoweaver.compiler.sql import string
 from snoweaver.deploy.changes import Change, Options, Plan, not_ours, text_diff
 from snoweaver.deploy.pipelines.streams import plan_streams
 from snoweaver.deploy.pipelines.update import Update
@@ -30,16 +30,15 @@ def plan_pipelines(session: Session, build: Build, plan: Plan, options: Options)
     tasks = read_tasks(query(session, show_tasks(build.location)))
     bundles = _own_bundles(session, build, tasks, plan)
     for graph in build.graphs.values():
-        wanted = (graph.root.name, *(task.name for task in graph.members))
         plan.blockers += [
             not_ours("task", build.location.name(name))
-            for name in (*wanted, record_name(graph.pipeline))
+            for name in (*(task.name for task in graph.tasks), record_name(graph.pipeline))
             if name in tasks and not tasks[name].belongs_to(build.project)
         ]
         update = Update(graph, tasks, bundles)
         if update.is_needed and graph.pipeline not in postponed:
             plan.blockers += _foreign_children(update.removed, tasks, build)
-            plan.blockers += _unfit_queues(session, graph)
+            plan.blockers += _unusable_queues(session, graph)
             plan.notes += _notes(update, build.target)
             step = partial(_apply, graph=graph, bundles=bundles, catch_up=not options.administer)
             diff = "\n".join(_describe(update)) if options.diffs else ""
@@ -49,7 +48,7 @@ def plan_pipelines(session: Session, build: Build, plan: Plan, options: Options)
 
 
 def _own_bundles(session: Session, build: Build, tasks: Tasks, plan: Plan) -> set[str]:
-    wanted = {bundle.name for graph in build.graphs.values() for bundle in graph.bundles}
+    wanted = {bundle.name for bundle in build.bundles}
     # Not every account has Code Bundles, so a project without any never asks.
     if not wanted and not any(VERSION_NOTE in task.comment for task in tasks.values()):
         return set()
@@ -83,19 +82,16 @@ def _apply(session: Session, graph: TaskGraph, bundles: Collection[str], catch_u
 
 
 def _run_if_missed(session: Session, graph: TaskGraph, root: ListedTask, began: datetime) -> None:
-    """Snowflake passes over a scheduled time at which the deploy had the root suspended."""
+    """Snowflake skips a run that fell due while the deploy had the root suspended."""
     schedule = parse_schedule(root.schedule) if root.schedule else None
     if not isinstance(schedule, Cron):
         return
     if (due := schedule.next_after(began, began)) > datetime.now(UTC):
         return
     # Snowflake's clock may differ from this one, so its history decides.
-    source = f"{identifier(graph.location.database)}.INFORMATION_SCHEMA.TASK_HISTORY"
-    rows = query(
-        session,
-        f"SELECT SCHEDULED_TIME FROM TABLE({source}(ROOT_TASK_ID => {string(root.id)}, "
-        f"TASK_NAME => {string(root.name)})) WHERE STATE <> 'CANCELLED'",
-    )
+    arguments = f"ROOT_TASK_ID => {string(root.id)}, TASK_NAME => {string(root.name)}"
+    history = graph.location.table_function("TASK_HISTORY", arguments)
+    rows = query(session, f"SELECT SCHEDULED_TIME FROM {history} WHERE STATE <> 'CANCELLED'")
     if all(row["scheduled_time"] != due for row in rows):
         query(session, f"EXECUTE TASK {graph.root.full_name}")
 
@@ -111,7 +107,7 @@ def _foreign_children(dropped: Collection[str], tasks: Tasks, build: Build) -> l
     ]
 
 
-def _unfit_queues(session: Session, graph: TaskGraph) -> list[str]:
+def _unusable_queues(session: Session, graph: TaskGraph) -> list[str]:
     rows = query(session, "SHOW NOTIFICATION INTEGRATIONS") if graph.queues else []
     return [
         f"The pipeline {graph.pipeline} names {row['name']}, an integration of type {row['type']}, "

@@ -1,4 +1,4 @@
-"""Plans the streams. A stream's place in its table is data, so none is replaced or dropped."""
+"""Plans the streams. None is replaced or dropped, since that would lose its unread changes."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -7,7 +7,7 @@ from typing import Any
 from snoweaver.compiler import Build
 from snoweaver.compiler.marks import read_mark
 from snoweaver.compiler.pipelines.graphs import Stream
-from snoweaver.compiler.sql import name_parts, stored_name, string
+from snoweaver.compiler.sql import own_name, schema_of, string
 from snoweaver.deploy.changes import Change, Options, Plan, not_ours
 from snoweaver.deploy.privileges import Privileges, UnknownPrivileges
 from snoweaver.errors import TargetError
@@ -24,7 +24,7 @@ def plan_streams(session: Session, build: Build, plan: Plan, options: Options) -
         if stream.name in deployed:
             _compare(stream, deployed[stream.name], build, plan)
         elif _has_table(session, stream, build):
-            if options.check_access and not options.administer:
+            if options.checks_privileges:
                 plan.blockers += _untracked(session, stream, build)
             plan.changes.append(Change("create", "stream", stream.name, stream.statements[-1:]))
         elif stream.create_table:
@@ -50,9 +50,8 @@ def _has_table(session: Session, stream: Stream, build: Build) -> bool:
 
 def _untracked(session: Session, stream: Stream, build: Build) -> Iterator[str]:
     """A first stream turns on change tracking, which only the table's owner may do."""
-    *schema, table = name_parts(stream.table)
-    name = stored_name(table)
-    rows = query(session, f"SHOW TABLES LIKE {string(name)} IN SCHEMA {'.'.join(schema)}")
+    name = own_name(stream.table)
+    rows = query(session, f"SHOW TABLES LIKE {string(name)} IN SCHEMA {schema_of(stream.table)}")
     for row in rows:
         if row["name"] == name and row["change_tracking"] != "ON":
             with suppress(UnknownPrivileges):

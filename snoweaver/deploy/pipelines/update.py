@@ -30,7 +30,7 @@ class Update:
         }
         self._record = self.deployed.pop(record_name(root), None)
         self._bundles = {name for name in bundles if root_of(name) == root}
-        wanted = {task.name: task for task in (graph.root, *graph.members)}
+        wanted = {task.name: task for task in graph.tasks}
         self.removed = sorted(self.deployed.keys() - wanted.keys())
         self.changed = [task for task in wanted.values() if self._differs(task)]
 
@@ -50,7 +50,7 @@ class Update:
         if root is None:
             return PriorState(started=False)
         listed = (self.deployed.get(member.name) for member in self.graph.members)
-        # Snowflake itself suspends a task whose parent was dropped, so that was no one's choice.
+        # Snowflake itself suspends a task whose parent was dropped, so such a task is not held.
         held = [
             task.name
             for task, member in zip(listed, self.graph.members, strict=True)
@@ -64,25 +64,24 @@ class Update:
         statements = [create_record(graph, found)]
         # A root is defined by several statements, and a crash may have come between them.
         redone = [graph.root] * (self.is_unfinished and graph.root not in self.changed)
-        touched = [graph.root.name, *(task.name for task in self.changed), *self.removed]
-        suspended = [task for task in dict.fromkeys(touched) if self._is_started(task)]
+        touched = dict.fromkeys([graph.root.name, *(t.name for t in self.changed), *self.removed])
+        suspended = filter(self._is_started, touched)
         statements += [f"ALTER TASK {name(task)} SUSPEND" for task in suspended]
         statements += self._bundle_statements()
         # Unlinking and dropping first keep a full graph within Snowflake's limits.
         statements += self._unlink_from_full_parents()
         statements += [f"DROP TASK IF EXISTS {name(task)}" for task in self.removed]
-        # Parents come before children, so no passing state has a cycle.
+        # Parents come before children, so the graph never has a cycle in between.
         for task in (*redone, *self.changed):
             listed = self.deployed.get(task.name)
             if listed and (listed.is_serverless != task.is_serverless):
                 statements.append(task.unset_other_compute)
             statements += task.statements
-        stopped = set(touched)
         statements += [
             f"ALTER TASK {name(member.name)} RESUME"
             for member in reversed(graph.members)
             if member.name not in found.held
-            and (member.name in stopped or not self._is_started(member.name))
+            and (member.name in touched or not self._is_started(member.name))
         ]
         if found.started and graph.can_start:
             statements.append(f"ALTER TASK {name(graph.root.name)} RESUME")
@@ -102,7 +101,7 @@ class Update:
         return task in self.deployed and self.deployed[task].is_started
 
     def _unlink_from_full_parents(self) -> list[str]:
-        """Unlinks the children that leave a parent, if it could not hold them and the new ones."""
+        """Unlinks a parent's former children, if it would pass MAX_LINKS with the new ones."""
         wanted = {(parent, task.name) for task in self.graph.members for parent in task.parents}
         staying = [task for task in self.deployed.values() if task.name not in self.removed]
         present = {(parent, task.name) for task in staying for parent in task.parents}
@@ -120,7 +119,7 @@ class Update:
         statements = [f"DROP CODE BUNDLE IF EXISTS {name(bundle)}" for bundle in sorted(unused)]
         for task in self.graph.members:
             listed = self.deployed.get(task.name)
-            # An unfinished deploy may have added a version that no comment tells of.
+            # An unfinished deploy may have added a version that no comment records.
             notes = listed.comment if listed and not self.is_unfinished else ""
             for bundle in task.bundles:
                 if bundle.name not in self._bundles:
