@@ -6,6 +6,7 @@ from snoweaver.compiler.routines.bodies import carried_source, escaped
 from snoweaver.compiler.routines.statements import Routine, python_clauses, python_routine
 from snoweaver.compiler.sql import location_of, string
 from snoweaver.project import Project
+from snoweaver.runtime import errors
 
 NAME = "CHECK_JOBS"
 
@@ -19,7 +20,7 @@ def compile_checker(project: Project) -> Routine | None:
         return None
     location = location_of(project)
     entry = f"def handler(session):\n    return check_jobs(session, {str(location)!a})\n"
-    body = f"\n{carried_source(marks, health)}\n\n{escaped(entry)}"
+    body = f"\n{carried_source(errors, marks, health)}\n\n{escaped(entry)}"
     clauses = python_clauses(project.target, _PACKAGES)
     mark = marks.Mark(project.name, marks.digest(*clauses.values(), body))
     clauses |= {"HANDLER": "'handler'", "COMMENT": string(mark.comment(_DESCRIPTION))}

@@ -1,7 +1,7 @@
 """Tells from JOB_RUN_EVENTS which jobs are failing or stale.
 
-CHECK_JOBS carries this file's text after that of `marks`, so it may import nothing else but the
-standard library. `status` uses the same code, so the two agree.
+The body of CHECK_JOBS is the source of `errors`, `marks` and this file, so it may import only those
+and the standard library. `status` uses the same code, so the two agree.
 """
 
 import re
@@ -11,6 +11,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from snoweaver.compiler.marks import read_mark
+from snoweaver.runtime.errors import JobError
 
 MAX_ERROR_LENGTH = 300
 MAX_JOBS_NAMED = 20
@@ -26,10 +27,6 @@ FROM {table} event JOIN (
 ) latest ON event.JOB = latest.JOB
 WHERE END_TIME = LAST_END OR START_TIME = LAST_START
 ORDER BY END_TIME NULLS FIRST, START_TIME"""
-
-
-class JobError(Exception):
-    """Named like the runtime's, so that its message is found in a traceback in the same way."""
 
 
 @dataclass
