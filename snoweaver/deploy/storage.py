@@ -7,7 +7,7 @@ from pathlib import Path
 from snoweaver.compiler import Build
 from snoweaver.compiler.marks import digest, read_mark
 from snoweaver.compiler.sql import string
-from snoweaver.compiler.storage import BuildFile
+from snoweaver.compiler.storage import BuildFile, runtime_archive
 from snoweaver.deploy.changes import Change, Plan, not_ours, run_admin_script
 from snoweaver.errors import TargetError
 from snoweaver.runtime.stages.paths import shared_prefix
@@ -41,11 +41,13 @@ def plan_storage(session: Session, build: Build, plan: Plan) -> None:
     uploads = []
     for file in build.files:
         listed = (code if file.stage == "CODE" else data).get(file.path)
-        # Code is named by its hash.
-        if listed is None or (file.stage == "DATA" and not _is_staged(file, listed, code)):
-            step = partial(upload, build=build, file=file)
+        # A bundle's files are named by their hash, and read only when the bundle is made.
+        is_compared = file.stage == "DATA" or file == runtime_archive()
+        if listed is None or (is_compared and not _is_staged(file, listed, code)):
+            actions = (upload, _write_receipt) if is_compared else (upload,)
+            steps = [partial(action, build=build, file=file) for action in actions]
             name = f"@{file.stage}/{file.path}"
-            uploads.append(Change("change" if listed else "create", "file", name, [step]))
+            uploads.append(Change("change" if listed else "create", "file", name, steps))
     # If both stages list the project's files, they exist, and SHOW STAGES can be skipped.
     if uploads or not assets:
         _plan_stores(session, build, plan, "stage")
@@ -75,10 +77,12 @@ def upload(session: Session, build: Build, file: BuildFile) -> None:
             (directory / "content").write_bytes(source)
             source = directory / "content"
         stage.put({file.path: source}, overwrite=True)
-    if file.stage == "DATA":
-        listed, md5 = _list(session, build, "DATA", file.path).get(file.path), file.checksum("md5")
-        if listed and listed[0] != md5:
-            upload(session, build, BuildFile("CODE", _receipt(file, md5, listed), b"\n"))
+
+
+def _write_receipt(session: Session, build: Build, file: BuildFile) -> None:
+    listed, md5 = _list(session, build, file.stage, file.path).get(file.path), file.checksum("md5")
+    if listed and listed[0] != md5:
+        upload(session, build, BuildFile("CODE", _receipt(file, md5, listed), b"\n"))
 
 
 def _list(session: Session, build: Build, stage: str, prefix: str) -> Listing:

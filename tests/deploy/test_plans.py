@@ -207,6 +207,19 @@ def test_an_asset_is_sent_once_whatever_md5_the_stage_lists(project, prepared, m
     assert planned(project) == ["change file @DATA/ref/a b.csv"]
 
 
+@pytest.mark.parametrize("content", [b"cut off", b"PK\x05\x06" + bytes(18)], ids=["bad", "empty"])
+def test_a_damaged_runtime_names_the_remedy_and_a_deploy_mends_it(project, deployed, content):
+    archive = runtime_archive()
+    with project.open("prod") as workspace:
+        storage.upload(workspace.session, workspace.build, replace(archive, source=content))
+    message = project.fails("call", "echo", "word=hi", "--target", "prod")
+    assert "is missing or damaged. Deploy to upload it again." in message
+    assert planned(project) == [f"change file @CODE/{archive.path}"]
+    prod(project, "deploy", "--yes")
+    assert planned(project) == []
+    assert "hi" in prod(project, "call", "echo", "word=hi").out
+
+
 def test_local_follows_new_hosts_secret_types_and_objects(project, monkeypatch):
     monkeypatch.setenv("SNOWEAVER_SECRET_TOKEN", "short")
     monkeypatch.setenv("SNOWEAVER_SECRET_TOKEN_USERNAME", "ada")
