@@ -57,7 +57,8 @@ def declared(context: Context, create: Expr, selected: Iterable[str]) -> Notes:
     return notes
 
 
-def follow_alteration(context: Context, table: Name, alter: Expr) -> None:
+def follow_alteration(context: Context, table: Name, alter: Expr, existing: set[str]) -> None:
+    """`existing` are the columns that the table had, which ADD COLUMN IF NOT EXISTS leaves."""
     notes = _notes(context, table)
     for action in alter.args["actions"]:
         for key, noted in notes.items():
@@ -75,7 +76,8 @@ def follow_alteration(context: Context, table: Name, alter: Expr) -> None:
                     noted.pop(action.name, None)
                     noted |= _of([action])[key]
             else:
-                noted |= _of(action.find_all(exp.ColumnDef))[key] | noted
+                added = (c for c in action.find_all(exp.ColumnDef) if c.name not in existing)
+                noted |= _of(added)[key]
     notes[_KEYS] |= _listed_keys(alter)
     _save(context, table, notes)
 

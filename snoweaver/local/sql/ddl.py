@@ -174,7 +174,7 @@ def _alter(plan: StatementPlan, tree: exp.Alter, written: Expr) -> Result:
     name = trees.name_of(tree.this)
     if tree.args.get("exists") and not _exists(plan, name):
         return Result.status()
-    plan.table_columns(name)
+    existing = {column.name for column in plan.table_columns(name)}
     if rename := tree.find(exp.AlterRename):
         return _rename(plan, name, trees.name_of(rename.this))
     lowering.lower(plan, tree)
@@ -184,7 +184,7 @@ def _alter(plan: StatementPlan, tree: exp.Alter, written: Expr) -> Result:
         for step in [step for action in tree.actions for step in _steps(plan, name, action)]:
             single = exp.Alter(this=tree.this.copy(), kind="TABLE", actions=[step.copy()])
             plan.run(plan.translate(single))
-        follow_alteration(context, name, written)
+        follow_alteration(context, name, written, existing)
     return Result.status()
 
 

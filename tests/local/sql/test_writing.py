@@ -232,3 +232,10 @@ MERGE = "MERGE INTO t USING (SELECT 1 AS k) s ON t.k = s.k"
 def test_a_refused_statement_is_named(db, statement, cause):
     db("CREATE TABLE t (k INT)")
     assert cause in db.refusal(statement)
+
+
+def test_adding_a_column_that_exists_leaves_it_as_it_is(db):
+    db("CREATE TABLE t (s VARCHAR)")
+    db("ALTER TABLE t ADD COLUMN IF NOT EXISTS s VARCHAR(1) COMMENT 'short'")
+    db("INSERT INTO t VALUES ('long')")
+    assert db.column("DESCRIBE TABLE t", "comment") == [None]
