@@ -24,7 +24,7 @@ from snoweaver.local.core.context import Context
 from snoweaver.local.errors import EngineError, compilation_error
 from snoweaver.local.result import Column, Result
 from snoweaver.local.sql import trees
-from snoweaver.local.sql.column_notes import note_dropped_offsets, offsets_dropped, text_lengths
+from snoweaver.local.sql.column_properties import ColumnProperties, record_dropped_offsets
 from snoweaver.local.sql.functions.offsets import has_offset
 from snoweaver.local.stages.locations import StageLocation, remote_file_missing
 from snoweaver.local.stages.storage import StoredFile
@@ -89,7 +89,7 @@ class TableLoad:
         else:
             self._layout = (ByName if options.by_name else ByPosition)(columns, options)
         self._outcomes = []
-        zoned = offsets_dropped(context, table)
+        zoned = ColumnProperties.of(context, table).offsets_dropped
         self._zoned = {n: column.name for n, column in enumerate(columns) if column.name in zoned}
         self._with_offsets: set[str] = set()
         self._longest_row = 1 << 20
@@ -110,7 +110,7 @@ class TableLoad:
                 # Streams on the table, and the tasks that wait for them, must hear of the rows.
                 insert, streams = exp.Insert(this=trees.table(self._table)), all_streams(context)
                 run_with_streams(context, insert, lambda _: self._insert(spool), streams)
-                note_dropped_offsets(context, self._table, self._with_offsets)
+                record_dropped_offsets(context, self._table, self._with_offsets)
             history.record(place, loaded)
             if self._options.purge:
                 transaction.after_commit.append(lambda: place.storage.remove(loaded))
@@ -227,7 +227,7 @@ def _columns(context: Context, table: Name, names: Sequence[str]) -> list[TableC
     described = context.execute(f"DESCRIBE TABLE {table.quoted}")
     keys = [column.name for column in described.columns]
     rows: list[dict[str, Any]] = [dict(zip(keys, row, strict=True)) for row in described.rows]
-    lengths = text_lengths(context, table)
+    lengths = ColumnProperties.of(context, table).text_lengths
     columns = {
         r["name"]: TableColumn(
             r["name"], parse_type(r["type"]), r["null?"] == "Y", lengths.get(r["name"])

@@ -32,7 +32,7 @@ def streamed(context: Context, query: Fragment) -> Iterator[tuple[list[Column], 
         with consuming(context, tree):
             translated = plan.translate(lowering.lower(plan, rewritten(context, tree)))
             columns = plan.describe(translated)
-            yield columns_from_duck(Result(columns, [])), _rows(plan, translated, columns)
+            yield columns_from_duck(columns), _rows(plan, translated, columns)
 
 
 def _rows(plan: StatementPlan, query: Translated, columns: list[Column]) -> Iterator[Row]:

@@ -11,8 +11,6 @@ from snoweaver.local.sql.trees import fresh_name
 # Marks an expression that is computed for every row, wherever a copy of it stands.
 UNCONDITIONAL = "unconditional"
 
-_LATE_CLAUSES = ("having", "qualify", "order")
-
 
 def inline(select: exp.Select, columns: set[str], expand: Callable[[Expr], list[str]]) -> None:
     """Replaces aliases and positions with copies of what they name.
@@ -74,10 +72,9 @@ def aggregates(root: Expr) -> list[Expr]:
     for node in trees.own_nodes(root):
         if isinstance(node, exp.AggFunc | exp.Grouping):
             whole: Expr = node
-            wrappers = exp.WithinGroup | exp.Filter | exp.IgnoreNulls | exp.RespectNulls
-            while isinstance(whole.parent, wrappers) and whole.arg_key == "this":
+            while isinstance(whole.parent, trees.CALL_CLAUSES) and whole.arg_key == "this":
                 whole = whole.parent
-            if not (isinstance(whole.parent, exp.Window) and whole.arg_key == "this"):
+            if not isinstance(whole, exp.Window):
                 found.append(whole)
     return found
 
@@ -119,11 +116,11 @@ def split_aggregation(select: exp.Select) -> None:
             if not (isinstance(node, exp.In) and child.arg_key == "query"):
                 move(child)
 
-    for root in [*select.expressions, *filter(None, map(select.args.get, _LATE_CLAUSES))]:
+    for root in _after_grouping(select):
         move(root)
     for key in ("from_", "joins", "where", "group"):
         inner.set(key, select.args.pop(key, None))
-    select.set("from_", exp.From(this=trees.subquery(inner, fresh_name())))
+    select.set("from_", exp.From(this=trees.subquery(inner)))
     trees.set_where(select, trees.conjuncts(select.args.pop("having", None)))
 
 
@@ -138,8 +135,13 @@ def _share_group_keys(select: exp.Select) -> None:
             for child in list(node.iter_expressions()):
                 share(child)
 
-    for root in [*select.expressions, *filter(None, map(select.args.get, _LATE_CLAUSES))]:
+    for root in _after_grouping(select):
         share(root)
+
+
+def _after_grouping(select: exp.Select) -> list[Expr]:
+    clauses = (select.args.get(key) for key in ("having", "qualify", "order"))
+    return [*select.expressions, *filter(None, clauses)]
 
 
 def _is_star(item: Expr) -> bool:
@@ -155,4 +157,4 @@ def _copy(value: Expr) -> Expr:
     copy.meta[UNCONDITIONAL] = True
     if isinstance(copy, exp.Literal):
         return exp.Coalesce(this=copy)  # A bare number would be read as a position.
-    return exp.Paren(this=copy) if isinstance(copy, exp.Binary | exp.Predicate | exp.Not) else copy
+    return exp.Paren(this=copy) if isinstance(copy, trees.OPERATORS) else copy

@@ -9,10 +9,9 @@ from snoweaver.local.catalog import objects
 from snoweaver.local.core.store import CatalogEntry
 from snoweaver.local.errors import EngineError, already_exists, compilation_error, unsupported
 from snoweaver.local.result import Result
-from snoweaver.local.sql import kinds, sequences, trees
+from snoweaver.local.sql import column_properties, kinds, sequences, trees
 from snoweaver.local.sql.calls import lowering
 from snoweaver.local.sql.calls.plan import StatementPlan
-from snoweaver.local.sql.column_notes import declared, follow_alteration, note_dropped_offsets
 from snoweaver.local.sql.storing import targets_of
 from snoweaver.local.syntax.names import Name, quoted
 from snoweaver.local.syntax.reader import Creation
@@ -53,17 +52,12 @@ def _exists(plan: StatementPlan, name: Name) -> bool:
     return True
 
 
-def _target(create: Expr) -> Expr:
-    table: Expr = create.this.this if isinstance(create.this, exp.Schema) else create.this
-    return table
-
-
 def _create(plan: StatementPlan, tree: exp.Create, written: Expr) -> Result:
-    context, link = plan.context, plan.context.connection
-    name = trees.name_of(_target(tree))
+    context, connection = plan.context, plan.context.connection
+    name = trees.name_of(trees.target_of(tree))
     context.require_schema(name.database, name.schema)
     properties = tree.args.pop("properties", None) or exp.Properties()
-    was_temporary = name in link.temporary_tables
+    was_temporary = name in connection.temporary_tables
     temporary = was_temporary or bool(properties.find(exp.TemporaryProperty, exp.VolatileProperty))
     taken = _exists(plan, name) and temporary == was_temporary
     if taken and tree.args.get("exists"):
@@ -80,17 +74,16 @@ def _create(plan: StatementPlan, tree: exp.Create, written: Expr) -> Result:
     if repeated := [name for name, count in Counter(c for c, _ in shape).items() if count > 1]:
         raise compilation_error(f"duplicate column name '{repeated[0]}'", 2025)
     with_offset = (kinds.OFFSET, kinds.INSTANT) if plan.offsets.read_as_instant else (kinds.OFFSET,)
-    notes = declared(context, written, [column for column, kind in shape if kind in with_offset])
+    selected = [column for column, kind in shape if kind in with_offset]
+    columns = column_properties.of_new_table(context, written, selected)
     if temporary:
         # Until it exists, the name may still mean a table that the query reads.
-        _target(creation).replace(trees.table(Name("temp", "main", str(name))))
+        trees.target_of(creation).replace(trees.table(Name("temp", "main", str(name))))
         creation.set("properties", exp.Properties(expressions=[exp.TemporaryProperty()]))
     translated = plan.translate(creation)
-    if plan.steps:
-        plan.run(translated, "EXPLAIN ")
-        plan.run_steps()
+    plan.run_steps(translated)
     for definition in definitions:
-        link.run(f"CREATE {'TEMPORARY' if temporary else ''} {definition}")
+        connection.run(f"CREATE {'TEMPORARY' if temporary else ''} {definition}")
     plan.run(translated)
 
     comment = properties.find(exp.SchemaCommentProperty)
@@ -100,22 +93,23 @@ def _create(plan: StatementPlan, tree: exp.Create, written: Expr) -> Result:
         "change_tracking": options.get("CHANGE_TRACKING") == exp.true(),
     }
     entry = CatalogEntry(
-        "TABLE", name, {**notes, **switches}, comment=comment.name if comment else None
+        "TABLE", name, vars(columns) | switches, comment=comment.name if comment else None
     )
     copy_grants = bool(properties.find(exp.CopyGrantsProperty))
     if temporary:
-        link.temporary_tables.add(name)
+        connection.temporary_tables.add(name)
     if creation.expression:
-        place = link.locate(name).quoted
-        for column, type_ in link.run(f"FROM {place} LIMIT 0").columns:
+        place = connection.locate(name).quoted
+        for column, type_ in connection.run(f"FROM {place} LIMIT 0").columns:
             if wider := _WIDER.get(type_):
-                link.run(f"ALTER TABLE {place} ALTER {quoted(column)} TYPE {wider}")
+                connection.run(f"ALTER TABLE {place} ALTER {quoted(column)} TYPE {wider}")
         for change in inherited:
-            link.run(f"ALTER TABLE {place} ALTER {change}")
+            connection.run(f"ALTER TABLE {place} ALTER {change}")
     creating = Creation(replace=True, temporary=temporary)
     result = objects.create(context, creating, entry, copy_grants=copy_grants)
     if plan.offsets.dropped and not properties.find(exp.LikeProperty):
-        note_dropped_offsets(context, name, [c for c, kind in shape if kind == kinds.OFFSET])
+        lost = [column for column, kind in shape if kind == kinds.OFFSET]
+        column_properties.record_dropped_offsets(context, name, lost)
     return result
 
 
@@ -184,7 +178,7 @@ def _alter(plan: StatementPlan, tree: exp.Alter, written: Expr) -> Result:
         for step in [step for action in tree.actions for step in _steps(plan, name, action)]:
             single = exp.Alter(this=tree.this.copy(), kind="TABLE", actions=[step.copy()])
             plan.run(plan.translate(single))
-        follow_alteration(context, name, written, existing)
+        column_properties.follow_alteration(context, name, written, existing)
     return Result.status()
 
 
@@ -230,8 +224,6 @@ def _rename(plan: StatementPlan, name: Name, new_name: Name) -> Result:
         raise unsupported("renaming a temporary table, or moving a table to another schema")
     if _exists(plan, new_name) or context.catalog.get("VIEW", new_name):
         raise already_exists(new_name.name)
-    context.connection.run(
-        f"ALTER TABLE {name.quoted} RENAME TO {Name('', '', new_name.name).quoted}"
-    )
+    context.connection.run(f"ALTER TABLE {name.quoted} RENAME TO {quoted(new_name.name)}")
     entry = context.catalog.get("TABLE", name)
     return objects.rename(context, entry, new_name) if entry else Result.status()

@@ -8,19 +8,11 @@ from sqlglot import Expr, exp
 
 from snoweaver.local.errors import EngineError, compilation_error, unsupported
 from snoweaver.local.result import Column, Result
-from snoweaver.local.sql import kinds, trees
+from snoweaver.local.sql import kinds, storing, trees
 from snoweaver.local.sql.calls import lowering, marking
 from snoweaver.local.sql.calls.plan import StatementPlan
-from snoweaver.local.sql.storing import (
-    DECLARED_SHAPE,
-    StoreTarget,
-    check_timestamps,
-    declared_shape,
-    fitted,
-    mismatch,
-    stored,
-    targets_of,
-)
+from snoweaver.local.sql.column_properties import record_dropped_offsets
+from snoweaver.local.sql.storing import StoreTarget, targets_of
 from snoweaver.local.syntax.names import Name
 
 # Snowflake takes only constants in the VALUES of an INSERT.
@@ -28,13 +20,13 @@ _NOT_IN_VALUES = (exp.ParseJSON, exp.ToVariant, exp.Struct, exp.JSONObject, exp.
 
 
 def insert(plan: StatementPlan, tree: Expr) -> Result:
-    listed = tree.this if isinstance(tree.this, exp.Schema) else None
-    table = trees.name_of(listed.this if listed else tree.this)
-    names = [name.name for name in listed.expressions] if listed else []
+    table = trees.name_of(trees.target_of(tree))
+    names = [name.name for name in tree.this.expressions]
     rows = tree.expression
     if isinstance(rows, exp.Values):
-        _check_values(plan, table, names, rows)
+        _check_constants(rows)
         targets = targets_of(plan, table, names)
+        _check_types(plan, rows, targets)
         types = plan.types()
         cells = [
             (value, target, types.kind(value))
@@ -42,11 +34,10 @@ def insert(plan: StatementPlan, tree: Expr) -> Result:
             for value, target in zip(row.expressions, targets, strict=False)
         ]
         for value, target, kind in cells:
-            trees.swap(value, partial(stored, plan, target, kind))
+            trees.swap(value, partial(storing.stored, plan, target, kind))
     else:
         if with_ := tree.args.pop("with_", None):
-            rows = trees.select([exp.Star()], exp.Subquery(this=rows))
-            rows.set("with_", with_)
+            rows = trees.select([exp.Star()], exp.Subquery(this=rows), with_=with_)
         tree.set("expression", _fitting(plan, rows, targets_of(plan, table, names)))
     statements = [lowering.lower(plan, tree)]
     if tree.args.get("overwrite"):
@@ -55,40 +46,39 @@ def insert(plan: StatementPlan, tree: Expr) -> Result:
             tree.set("expression", _all_of(plan.materialize(tree.expression)))
         tree.set("overwrite", None)
         statements.insert(0, exp.Delete(this=trees.table(table)))
-    return _counts(inserted=_execute(plan, statements)[-1])
+    return _counts({"rows inserted": _execute(plan, statements)[-1]})
 
 
 def update(plan: StatementPlan, tree: Expr) -> Result:
     table = trees.name_of(tree.this)
-    pairs = [(pair.this.name, pair.expression) for pair in tree.expressions]
-    types = plan.types()
-    found = [types.kind(value) for _, value in pairs]
-    targets = targets_of(plan, table, [name for name, _ in pairs])
+    names = [pair.this.name for pair in tree.expressions]
+    values = [pair.expression for pair in tree.expressions]
+    found = list(map(plan.types().kind, values))
+    targets = targets_of(plan, table, names)
     others = [tree.args["from_"].this] if tree.args.get("from_") else []
     repeated: list[int] = []
     if not (others or marking.has_call(tree)) and all(
         (kind == kinds.VARIANT) == (target.type == kinds.VARIANT)
         for kind, target in zip(found, targets, strict=True)
     ):
-        check_timestamps(plan, [value for _, value in pairs], targets)
+        storing.check_timestamps(plan, values, targets)
         for pair, kind, target in zip(tree.expressions, found, targets, strict=True):
             pair.set("this", trees.column(pair.this.name))
-            pair.set("expression", stored(plan, target, kind, pair.expression))
+            pair.set("expression", storing.stored(plan, target, kind, pair.expression))
         statement = tree
     else:
-        chosen = _choose(tree, others, [value for _, value in pairs])
-        statement, rows = _update_from(plan, table, [name for name, _ in pairs], chosen)
+        statement, rows = _update_from(plan, table, names, _choose(tree, others, values))
         if others:
             plan.steps.append(lambda: repeated.append(_keep_first_match(plan, rows)))
     (count,) = _execute(plan, [statement])
-    return _counts(**{"updated": count, "multi-joined": sum(repeated)})
+    return _counts({"rows updated": count, "multi-joined rows updated": sum(repeated)})
 
 
 def delete(plan: StatementPlan, tree: Expr) -> Result:
     if marking.has_call(tree):
         chosen = _choose(tree, tree.args.get("using") or [], [])
         tree, _ = _delete_from(plan, trees.name_of(tree.this), chosen)
-    return _counts(deleted=_execute(plan, [tree])[0])
+    return _counts({"rows deleted": _execute(plan, [tree])[0]})
 
 
 def truncate(plan: StatementPlan, tree: Expr) -> Result:
@@ -110,12 +100,11 @@ def merge(plan: StatementPlan, tree: Expr) -> Result:
     if any(map(marking.has_routine, [on, *(w.args.get("condition") or exp.true() for w in whens)])):
         raise marking.misplaced("a condition of MERGE")
     given = tree.args["using"]
-    everything = trees.select([exp.Star()], given.copy())
-    everything.set("with_", tree.args.get("with_"))
-    shape = declared_shape(plan, everything, table)
+    everything = trees.select([exp.Star()], given.copy(), with_=tree.args.get("with_"))
+    shape = storing.declared_shape(plan, everything, table)
     source = trees.table(plan.materialize(lowering.lower(plan, everything)))
-    source.meta[DECLARED_SHAPE] = shape
-    source.set("alias", exp.TableAlias(this=trees.name(given.alias_or_name or "_source")))
+    source.meta[storing.DECLARED_SHAPE] = shape
+    source.set("alias", trees.table_alias(given.alias_or_name or "_source"))
     for when in whens:
         _spell_out_names(plan, when.args["then"], table, source)
 
@@ -129,9 +118,9 @@ def merge(plan: StatementPlan, tree: Expr) -> Result:
         earlier[matched].append(trees.duck("(<0>) IS NOT TRUE", condition.copy()))
         if matched:
             pairs = action.expressions if isinstance(action, exp.Update) else []
-            chosen = trees.select([_row_id(target), *(p.expression for p in pairs)], target.copy())
-            chosen.set("joins", [exp.Join(this=source.copy(), on=on.copy())])
-            trees.set_where(chosen, conditions)
+            values = [_row_id(target), *(pair.expression for pair in pairs)]
+            join = exp.Join(this=source.copy(), on=on.copy())
+            chosen = trees.select(values, target.copy(), conditions, joins=[join])
             if pairs:
                 statement, rows = _update_from(plan, table, [p.this.name for p in pairs], chosen)
                 statements.append(("updated", statement))
@@ -141,10 +130,9 @@ def merge(plan: StatementPlan, tree: Expr) -> Result:
                 statements.insert(0, ("deleted", statement))
                 changed["deleted"].append(rows)
         else:
-            partner = trees.select([exp.true()], target.copy())
-            trees.set_where(partner, [on.copy()])
-            chosen = trees.select(action.expression.expressions, source.copy())
-            trees.set_where(chosen, [exp.Not(this=exp.Exists(this=partner)), *conditions])
+            matching = trees.select([exp.true()], target.copy(), [on.copy()])
+            conditions.insert(0, exp.Not(this=exp.Exists(this=matching)))
+            chosen = trees.select(action.expression.expressions, source.copy(), conditions)
             names = [name.name for name in action.this.expressions] if action.this else []
             statements.append(("inserted", _insert_from(plan, table, names, chosen)))
     if changed["updated"]:
@@ -153,7 +141,8 @@ def merge(plan: StatementPlan, tree: Expr) -> Result:
     counts = _execute(plan, [statement for _, statement in statements])
     for (verb, _), count in zip(statements, counts, strict=True):
         totals[verb] += count
-    return _counts(**{v: totals[v] for v in ("inserted", "updated", "deleted") if v in totals})
+    verbs = ("inserted", "updated", "deleted")
+    return _counts({f"rows {verb}": totals[verb] for verb in verbs if verb in totals})
 
 
 def _spell_out_names(plan: StatementPlan, action: Expr, table: Name, source: exp.Table) -> None:
@@ -176,39 +165,34 @@ def _spell_out_names(plan: StatementPlan, action: Expr, table: Name, source: exp
 
 def _execute(plan: StatementPlan, statements: Sequence[Expr]) -> list[int]:
     translated = [plan.translate(statement) for statement in statements]
-    for statement in translated if plan.steps else ():
-        plan.run(statement, "EXPLAIN ")
-    plan.run_steps()
+    plan.run_steps(*translated)
     counts = [plan.run(statement).scalar for statement in translated]
-    for ending in plan.endings.values():
-        ending()
+    for table, column in plan.offset_columns if plan.offsets.dropped else ():
+        record_dropped_offsets(plan.context, table, [column])
     return counts
 
 
-def _counts(**counts: int) -> Result:
-    names = [
-        "number of multi-joined rows updated"
-        if verb == "multi-joined"
-        else f"number of rows {verb}"
-        for verb in counts
-    ]
-    return Result([Column(name, "NUMBER(38,0)") for name in names], [tuple(counts.values())])
+def _counts(counts: dict[str, int]) -> Result:
+    columns = [Column(f"number of {counted}", "NUMBER(38,0)") for counted in counts]
+    return Result(columns, [tuple(counts.values())])
 
 
-def _check_values(plan: StatementPlan, table: Name, names: list[str], rows: exp.Values) -> None:
+def _check_constants(rows: exp.Values) -> None:
     if found := rows.find(*_NOT_IN_VALUES):
         raise compilation_error(
             f"Invalid expression [{found.sql('snowflake')[:80]}] in VALUES clause. "
             "Use INSERT ... SELECT.",
             2014,
         )
-    targets = targets_of(plan, table, names)
+
+
+def _check_types(plan: StatementPlan, rows: exp.Values, targets: list[StoreTarget]) -> None:
     for row in rows.expressions:
-        check_timestamps(plan, row.expressions, targets)
+        storing.check_timestamps(plan, row.expressions, targets)
         for value, target in zip(row.expressions, targets, strict=False):
             bound = isinstance(value, exp.Placeholder) and plan.binds[value.name]
-            if target.type == "JSON" and (value.is_string or isinstance(bound, str)):
-                raise mismatch(target)
+            if target.type == kinds.VARIANT and (value.is_string or isinstance(bound, str)):
+                raise storing.mismatch(target)
 
 
 def _row_id(target: Expr) -> Expr:
@@ -234,8 +218,8 @@ def _kept(plan: StatementPlan, chosen: exp.Select, targets: Sequence[StoreTarget
 
 
 def _fitting(plan: StatementPlan, query: Expr, targets: Sequence[StoreTarget | None]) -> Expr:
-    check_timestamps(plan, query, targets)
-    return fitted(plan, lowering.lower(plan, query), targets)
+    storing.check_timestamps(plan, query, targets)
+    return storing.fitted(plan, lowering.lower(plan, query), targets)
 
 
 def _all_of(rows: Name) -> exp.Select:
@@ -283,10 +267,10 @@ def _keep_first_match(plan: StatementPlan, rows: Name) -> int:
 
 def _refuse_repeated_rows(plan: StatementPlan, updated: list[Name], deleted: list[Name]) -> None:
     """A row may be deleted twice, but not updated twice, nor both updated and deleted."""
-    ids = " UNION ALL ".join(f"SELECT _0 FROM {table.quoted}" for table in updated)
+    queries = [f"SELECT _0 FROM {table.quoted}" for table in updated]
     if deleted:
-        ids += (
-            f" UNION ALL ({' UNION '.join(f'SELECT DISTINCT _0 FROM {t.quoted}' for t in deleted)})"
-        )
+        once_each = " UNION ".join(f"SELECT DISTINCT _0 FROM {table.quoted}" for table in deleted)
+        queries.append(f"({once_each})")
+    ids = " UNION ALL ".join(queries)
     if plan.context.duck(f"SELECT 1 FROM ({ids}) GROUP BY _0 HAVING count(*) > 1 LIMIT 1"):
         raise EngineError("Duplicate row detected during DML action", 100090)

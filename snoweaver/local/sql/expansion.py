@@ -37,10 +37,8 @@ def check_function(context: Context, routine: Routine) -> None:
         body = inlining.body_of(plan, routine, nulls, partial(_expand_body, plan, ()))
         for rewrite in REWRITES:
             body = rewrite(context, body)
-        given, declared = (
-            len(plan.describe(lowering.lower(plan, body))),
-            len(routine.columns or [0]),
-        )
+        given = len(plan.describe(lowering.lower(plan, body)))
+    declared = len(routine.columns) if routine.columns else 1
     if given != declared:
         raise compilation_error(f"The body gives {given} columns, and RETURNS declares {declared}.")
 
@@ -50,9 +48,9 @@ def _expand_body(
 ) -> Expr:
     if len(within) > _MAX_NESTING:
         raise compilation_error(f"Detected a cycle in SQL UDF: {function.name}.")
-    return _expand(
-        plan, home, body, (*within, function.name._replace(name=f"{function.name.name}()"))
-    )
+    # The brackets keep it apart from a view of the same name.
+    name = function.name._replace(name=f"{function.name.name}()")
+    return _expand(plan, home, body, (*within, name))
 
 
 def _expand(plan: StatementPlan, context: Context, tree: Expr, within: tuple[Name, ...]) -> Expr:
@@ -61,16 +59,20 @@ def _expand(plan: StatementPlan, context: Context, tree: Expr, within: tuple[Nam
         if isinstance(node, exp.TableFromRows):
             _expand_function(plan, node)
         elif isinstance(node, exp.Table) and is_staged(node):
-            _stand_in(node, read_staged(plan, context, node))
-        elif node.text("db") and _is_read(node):
+            trees.replace_source(node, read_staged(plan, context, node))
+        elif node.text("db") and trees.is_source(node):
             name = trees.name_of(node)
             if name.schema == "INFORMATION_SCHEMA":
                 if name.name not in INFORMATION_VIEWS:
                     raise mistake_or_gap(f"Object '{name}' does not exist.", 2003)
                 context.require_schema(name.database, "")
-                _stand_in(node, plan.relation(INFORMATION_VIEWS[name.name](context, name.database)))
+                rows = plan.relation(INFORMATION_VIEWS[name.name](context, name.database))
+                rows.set("alias", trees.table_alias(name.name))
+                trees.replace_source(node, rows)
             elif view := context.catalog.get("VIEW", name):
-                _stand_in(node, exp.Subquery(this=view_query(plan, view, within)))
+                trees.replace_source(
+                    node, trees.subquery(view_query(plan, view, within), name.name)
+                )
             else:
                 plan.require_same_case(name)
     inlining.inline(plan, tree, partial(_expand_body, plan, within))
@@ -85,20 +87,6 @@ def view_query(plan: StatementPlan, view: CatalogEntry, within: tuple[Name, ...]
     if names := view.properties["column_names"]:
         return trees.select([exp.Star()], trees.subquery(query, view.name.name, names))
     return query
-
-
-def _is_read(table: Expr) -> bool:
-    return isinstance(table.parent, exp.From | exp.Join | exp.Subquery) or table.arg_key == "using"
-
-
-def _stand_in(source: Expr, substitute: Expr) -> None:
-    alias = source.args.get("alias")
-    if not alias and isinstance(source, exp.Table) and not is_staged(source):
-        alias = exp.TableAlias(this=trees.name(source.name))
-    substitute.set("alias", alias)
-    for key in ("joins", "sample", "pivots"):
-        substitute.set(key, source.args.get(key))
-    source.replace(substitute)
 
 
 def _expand_function(plan: StatementPlan, source: exp.TableFromRows) -> None:
@@ -124,4 +112,4 @@ def _expand_function(plan: StatementPlan, source: exp.TableFromRows) -> None:
         inspect.signature(run).bind(plan.context, *positional, **named)
     except TypeError as error:
         raise compilation_error(f"invalid argument for function [{call.name}]: {error}.") from None
-    _stand_in(source, plan.relation(run(plan.context, *positional, **named)))
+    trees.replace_source(source, plan.relation(run(plan.context, *positional, **named)))

@@ -1,7 +1,7 @@
 """Works out the kinds of columns and queries, as DuckDB cannot be asked about part of a query."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from sqlglot import Expr, exp
 
@@ -13,9 +13,11 @@ from snoweaver.local.syntax.names import Name
 # Each column's name and kind.
 Shape = list[tuple[str, str]]
 
-FLATTEN_COLUMNS = ("SEQ", "KEY", "PATH", "INDEX", "VALUE", "THIS")
-_WHOLE = kinds.fixed(0)
-_FLATTEN_KINDS = (_WHOLE, kinds.TEXT, kinds.TEXT, _WHOLE, kinds.VARIANT, kinds.VARIANT)
+FLATTEN_COLUMNS = {
+    **{"SEQ": kinds.INTEGER, "KEY": kinds.TEXT, "PATH": kinds.TEXT, "INDEX": kinds.INTEGER},
+    **{"VALUE": kinds.VARIANT, "THIS": kinds.VARIANT},
+}
+SPLIT_COLUMNS = {"SEQ": kinds.INTEGER, "INDEX": kinds.INTEGER, "VALUE": kinds.TEXT}
 
 
 class Types:
@@ -34,14 +36,11 @@ class Types:
         return self._known[id(node)]
 
     def _infer(self, node: Expr) -> str:
-        if isinstance(node, exp.Column) and not isinstance(node.this, exp.Parameter):
-            return self._column(node)
-        if isinstance(node, exp.Column | exp.Parameter):
-            return (
-                self.numbered(node)[1]
-                if node.arg_key != "this" or not isinstance(node.parent, exp.Column)
-                else ""
-            )
+        if isinstance(node, exp.Column):
+            is_numbered = isinstance(node.this, exp.Parameter)
+            return self.numbered(node)[1] if is_numbered else self._column(node)
+        if isinstance(node, exp.Parameter):
+            return "" if isinstance(node.parent, exp.Column) else self.numbered(node)[1]
         if isinstance(node, exp.Subquery):
             return next((kind for _, kind in self.shape(node)), "")
         return kinds.infer(node, self.kind)
@@ -49,12 +48,7 @@ class Types:
     def numbered(self, node: Expr) -> tuple[str, str]:
         """The column that `$2` or `table.$2` stands for."""
         number = (node.this if isinstance(node, exp.Column) else node).name
-        select = node.parent_select
-        shapes = [
-            self.shape(source)
-            for source in (self._sources(select) if select else ())
-            if node.text("table") in ("", _name_of(source)) and not _holds(source, node)
-        ]
+        shapes = self._shapes_for(node, node.parent_select) if node.parent_select else []
         columns = [column for shape in shapes for column in shape]
         if number.isdigit() and 0 < int(number) <= len(columns):
             return columns[int(number) - 1]
@@ -69,11 +63,7 @@ class Types:
             scope and scope.args.get("order")
         )
         while scope:
-            shapes = [
-                self.shape(source)
-                for source in self._sources(scope)
-                if node.table in ("", _name_of(source)) and not _holds(source, node)
-            ]
+            shapes = self._shapes_for(node, scope)
             columns = [entry for shape in shapes for entry in shape]
             # A column hides an alias of the same name, except in ORDER BY.
             aliases = [] if node.table else self._aliases(scope, node)
@@ -98,6 +88,14 @@ class Types:
             sources = trees.sources_of(column.parent_select or column)
             if column.name in ("ROWID", *(_name_of(source) or None for source in sources)):
                 raise compilation_error(f"invalid identifier '{column.name}'", INVALID_IDENTIFIER)
+
+    def _shapes_for(self, column: Expr, scope: Expr) -> list[Shape]:
+        """The columns of each of the scope's sources that a column could come from."""
+        return [
+            self.shape(source)
+            for source in self._sources(scope)
+            if column.text("table") in ("", _name_of(source)) and not _holds(source, column)
+        ]
 
     def _aliases(self, scope: Expr, node: exp.Column) -> Shape:
         if isinstance(scope, exp.SetOperation):
@@ -147,22 +145,14 @@ class Types:
             cte = trees.visible_ctes(node).get(node.name)
             return self.shape(cte) if cte else []
         if isinstance(node, exp.Explode):
-            return list(zip(FLATTEN_COLUMNS, _FLATTEN_KINDS, strict=True))
+            return list(FLATTEN_COLUMNS.items())
         if isinstance(node, exp.SplitToTable):
-            return [("SEQ", _WHOLE), ("INDEX", _WHOLE), ("VALUE", kinds.TEXT)]
+            return list(SPLIT_COLUMNS.items())
         if isinstance(node, exp.Values):
-            columns = enumerate(
-                zip(*(row.expressions for row in node.expressions), strict=False), 1
-            )
-            return [
-                (
-                    f"COLUMN{n}",
-                    _of_rows([self.kind(v) for v in values if not isinstance(v, exp.Null)]),
-                )
-                for n, values in columns
-            ]
+            columns = zip(*(row.expressions for row in node.expressions), strict=False)
+            return [(f"COLUMN{n}", self._of_values(values)) for n, values in enumerate(columns, 1)]
         if isinstance(node, exp.Select):
-            return [entry for item in node.expressions for entry in self.projection(node, item)]
+            return [entry for item in node.expressions for entry in self._projection(node, item)]
         if isinstance(node, exp.Union) and not (
             isinstance(node.parent, exp.CTE) and trees.is_recursive(node.parent)
         ):
@@ -178,7 +168,12 @@ class Types:
             return [(n, "" if kinds.is_number(k) else k) for n, k in self.shape(node.this)]
         return self.shape(node.this) if isinstance(node.this, Expr) else []
 
-    def projection(self, select: exp.Select, item: Expr) -> Shape:
+    def _of_values(self, values: Iterable[Expr]) -> str:
+        """DuckDB makes text of VALUES that mix text with another type."""
+        found = [self.kind(value) for value in values if not isinstance(value, exp.Null)]
+        return kinds.TEXT if kinds.TEXT in found and "" not in found else kinds.united(found)
+
+    def _projection(self, select: exp.Select, item: Expr) -> Shape:
         """The columns that one selected item gives, which may be a star."""
         star = item.this if isinstance(item, exp.Column) else item
         if not isinstance(star, exp.Star):
@@ -238,11 +233,6 @@ def _pivoted(columns: Shape, pivot: exp.Pivot) -> Shape:
         kind = kind_of(pivot.expressions[0]) if len(pivot.expressions) == 1 else ""
         new = [(name.name, kind) for name in pivot.args.get("columns") or ()]
     return [*(column for column in columns if column[0] not in read), *new]
-
-
-def _of_rows(found: list[str]) -> str:
-    """DuckDB makes text of VALUES that mix text with another type."""
-    return kinds.TEXT if kinds.TEXT in found and "" not in found else kinds.united(found)
 
 
 def _holds(ancestor: Expr, node: Expr) -> bool:

@@ -18,15 +18,18 @@ from snoweaver.local.syntax.types import WITH_OFFSET, from_duck
 
 E = TypeVar("E", bound=Expr)
 
-VARIANT, TEXT, FLOAT, BOOLEAN = "JSON", "VARCHAR", "DOUBLE", "BOOLEAN"
+VARIANT, TEXT, BOOLEAN = "JSON", "VARCHAR", "BOOLEAN"
+INTEGER, FLOAT = "DECIMAL(38,0)", "DOUBLE"
 DATE, CLOCK, INSTANT = "DATE", "TIMESTAMP", "TIMESTAMP WITH TIME ZONE"
 TIME, BINARY = "TIME", "BLOB"
 # A TIMESTAMP_TZ with its offset: see `zones`.
 ZONED = WITH_OFFSET
 # A TIMESTAMP_TZ of which only the instant is kept: see `offsets`.
 OFFSET = "TIMESTAMP_TZ"
-WITH_ZONE = (INSTANT, ZONED, OFFSET)
+ANY_TZ = (ZONED, OFFSET)
+WITH_ZONE = (INSTANT, *ANY_TZ)
 MOMENTS = (DATE, CLOCK, *WITH_ZONE)
+TEMPORAL = (*MOMENTS, TIME)
 
 # Notes the kind of a node that says so itself, such as a call of a function in `library`.
 DECLARED = "declared"
@@ -37,13 +40,13 @@ _T = exp.DataType.Type
 _OF_TYPE = {
     **dict.fromkeys((_T.VARIANT, _T.OBJECT, _T.ARRAY, _T.JSON), VARIANT),
     **dict.fromkeys((_T.VARCHAR, *exp.DataType.TEXT_TYPES), TEXT),
-    **dict.fromkeys(exp.DataType.INTEGER_TYPES, f"{_FIXED}0)"),
+    **dict.fromkeys(exp.DataType.INTEGER_TYPES, INTEGER),
     **dict.fromkeys((_T.FLOAT, _T.DOUBLE), FLOAT),
     **dict.fromkeys((_T.TIMESTAMP, _T.TIMESTAMPNTZ, _T.DATETIME), CLOCK),
     **{_T.DATE: DATE, _T.TIMESTAMPLTZ: INSTANT, _T.TIMESTAMPTZ: OFFSET, _T.BOOLEAN: BOOLEAN},
     **{_T.TIME: TIME, _T.BINARY: BINARY, _T.VARBINARY: BINARY},
 }
-_OF_VALUE = {str: TEXT, int: f"{_FIXED}0)", float: FLOAT, bool: BOOLEAN, date: DATE, time: TIME}
+_OF_VALUE = {str: TEXT, int: INTEGER, float: FLOAT, bool: BOOLEAN, date: DATE, time: TIME}
 CONVERTERS = {
     prefix + name: kind
     for prefix in ("TO_", "TRY_TO_")
@@ -54,9 +57,8 @@ CONVERTERS = {
 } | {"DATE": DATE, "TIME": TIME}
 # These give back their first argument, or one of its values.
 PASSERS = (
-    *(exp.Paren, exp.Alias, exp.Window, exp.WithinGroup, exp.IgnoreNulls, exp.RespectNulls),
-    *(exp.AnyValue, exp.Min, exp.Max, exp.ArgMax, exp.ArgMin, exp.Nullif, exp.Filter),
-    *(exp.FirstValue, exp.LastValue, exp.NthValue, exp.Mode),
+    *(exp.Paren, exp.Alias, *trees.CALL_CLAUSES, exp.AnyValue, exp.Min, exp.Max, exp.ArgMax),
+    *(exp.ArgMin, exp.Nullif, exp.FirstValue, exp.LastValue, exp.NthValue, exp.Mode),
 )
 # These give BINARY for BINARY, and otherwise text.
 TEXT_OR_BINARY = (
@@ -94,15 +96,19 @@ def fixed(scale: int) -> str:
 
 def scale_of(kind: str) -> int | None:
     """None for all but a NUMBER."""
-    return int(kind[len(_FIXED) : -1]) if kind.startswith(_FIXED) else None
+    return int(kind[len(_FIXED) : -1]) if is_fixed(kind) else None
+
+
+def is_fixed(kind: str) -> bool:
+    return kind.startswith(_FIXED)
 
 
 def is_number(kind: str) -> bool:
-    return kind == FLOAT or kind.startswith(_FIXED)
+    return kind == FLOAT or is_fixed(kind)
 
 
 def in_duckdb(kind: str) -> str:
-    return {OFFSET: INSTANT, fixed(0): "HUGEINT"}.get(kind, kind)
+    return {OFFSET: INSTANT, INTEGER: "HUGEINT"}.get(kind, kind)
 
 
 def of_duck_type(duck: str) -> str:
@@ -135,8 +141,8 @@ def length_of(text_type: exp.DataType) -> int | None:
 
 def cast(value: Expr, kind: str) -> Expr:
     """A cast, as Snowflake's SQL would write it."""
-    if (scale := scale_of(kind)) is not None:
-        return exp.Cast(this=value, to=exp.DataType.build(f"DECIMAL(38, {scale})"))
+    if is_fixed(kind):
+        return trees.cast(value, kind)
     wanted = OFFSET if kind == ZONED else kind
     type_ = next(type_ for type_, given in _OF_TYPE.items() if given == wanted)
     node = exp.Cast(this=value, to=exp.DataType(this=type_))
@@ -166,8 +172,10 @@ def common(kinds: Iterable[str]) -> str:
     found = set(kinds)
     for weak in (VARIANT, TEXT):
         found = found - {weak} or found
-    if len(found) == 1 or OFFSET in found:
-        return OFFSET if OFFSET in found else found.pop()
+    if OFFSET in found:
+        return OFFSET
+    if len(found) == 1:
+        return found.pop()
     if found and all(map(is_number, found)):
         return FLOAT if FLOAT in found else max(found, key=lambda kind: scale_of(kind) or 0)
     return max(found, key=MOMENTS.index) if found and found <= set(MOMENTS) else ""
@@ -221,9 +229,8 @@ def infer(node: Expr, kind_of: Callable[[Expr], str]) -> str:
         case exp.Uniform():
             return common(map(kind_of, (node.this, node.expression)))
         case exp.Sign():
-            return (
-                fixed(0) if scale_of(kind := kind_of(node.this)) is not None else _as_number(kind)
-            )
+            kind = kind_of(node.this)
+            return INTEGER if is_fixed(kind) else _as_number(kind)
         case exp.ToNumber():
             return fixed(int(node.text("scale") or 0))
         case _ if isinstance(node, PASSERS):
@@ -236,7 +243,7 @@ def infer(node: Expr, kind_of: Callable[[Expr], str]) -> str:
             return "" if (VARIANT in found and len(set(found)) > 1) or is_mixed else common(found)
         case exp.Add() | exp.Sub() | exp.Mul() | exp.Div() | exp.Mod():
             sides = (node.this, node.expression)
-            left, right = (fixed(0) if isinstance(s, exp.Null) else kind_of(s) for s in sides)
+            left, right = (INTEGER if isinstance(s, exp.Null) else kind_of(s) for s in sides)
             return _of_arithmetic(node, left, right)
         case exp.Sum() | exp.Neg() | exp.Abs():
             return _as_number(kind_of(node.this))
@@ -293,7 +300,7 @@ def interval_parts(interval: Expr) -> list[tuple[str, str]]:
 def _shifted(kind: str, by: Expr) -> str:
     if kind in (TEXT, VARIANT) or (kind == DATE and not counts_days(by)):
         return CLOCK
-    return kind if kind in (*MOMENTS, TIME) else ""
+    return kind if kind in TEMPORAL else ""
 
 
 def averages_coarsely(average: Expr) -> bool:
@@ -318,7 +325,7 @@ def _of_arithmetic(node: Expr, left: str, right: str) -> str:
     if isinstance(node.expression, exp.Interval):
         return _shifted(left, node.expression)
     if left == DATE:
-        return fixed(0) if right == DATE else DATE if is_number(right) else ""
+        return INTEGER if right == DATE else DATE if is_number(right) else ""
     if right == DATE:
         return DATE if is_number(left) else ""
     left, right = _as_number(left), _as_number(right)

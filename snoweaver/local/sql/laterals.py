@@ -41,17 +41,15 @@ def unnest(source: Expr, whole: Expr, parts: str, columns: Sequence[Expr]) -> No
     count, joins, kept = (join.index or 0) + 1, select.args["joins"], fresh_name()
     left = trees.sources_of(select)[:count]
     for unnamed in (s for s in left if not s.alias_or_name):
-        unnamed.set("alias", exp.TableAlias(this=trees.name(fresh_name())))
+        unnamed.set("alias", trees.table_alias())
     names = [s.alias_or_name for s in left]
     carried = [duck(f'COLUMNS(<0>.*) AS "{i}:\\0"', trees.name(n)) for i, n in enumerate(names)]
     is_one_source = _can_be_one_source(select, source, columns)
-    inputs = trees.select([*carried, trees.aliased(whole, "_whole")], left[0])
-    inputs.set("joins", joins[: count - 1])
-    trees.set_where(inputs, _take_conditions(select, source, names, joins[count:]))
-    listed = duck(
-        f"SELECT *, row_number() OVER () AS _seq, {parts} AS _parts FROM (<1>)",
-        *(duck("_whole"), inputs),
-    )
+    carried.append(trees.aliased(whole, "_whole"))
+    conditions = _take_conditions(select, source, names, joins[count:])
+    inputs = trees.select(carried, left[0], conditions, joins=joins[: count - 1])
+    numbered = f"SELECT *, row_number() OVER () AS _seq, {parts} AS _parts FROM (<1>)"
+    listed = duck(numbered, duck("_whole"), inputs)
     restored = [duck(f"""COLUMNS('(?s)^{i}:(.*)') AS "\\1\"""") for i in range(count)]
     if is_one_source:
         select.set("joins", None)
@@ -64,8 +62,8 @@ def unnest(source: Expr, whole: Expr, parts: str, columns: Sequence[Expr]) -> No
         return
 
     with_ = select.args.get("with_") or exp.With()
-    name = exp.TableAlias(this=trees.name(kept))
-    with_.append("expressions", exp.CTE(this=listed, alias=name, materialized=True))
+    cte = exp.CTE(this=listed, alias=trees.table_alias(kept), materialized=True)
+    with_.append("expressions", cte)
     select.set("with_", with_)
 
     def view(projections: Sequence[Expr], name: str) -> Expr:

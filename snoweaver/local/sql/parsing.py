@@ -29,7 +29,7 @@ _LONGEST_REMEMBERED = 20_000
 _SHARED = ("SNOWFLAKE", "SNOWFLAKE_SAMPLE_DATA")
 _ALL = "ALL BY NAME"
 _BY_NAME = (f"UPDATE {_ALL}", f"INSERT {_ALL}")
-_UNPARSED = {*library.UNPARSED, *library.DEFINED}
+_OWN_FUNCTIONS = (library.UNPARSED, library.DEFINED, FUNCTIONS, TABLE_FUNCTIONS)
 # Notes the name of a call that is of no built-in function.
 NOT_BUILT_IN = "not built in"
 
@@ -56,12 +56,7 @@ class _Parser(SnowflakeParser):
         any_token: bool = False,
     ) -> Expr | None:
         name = self._curr.text.upper() if self._curr else ""
-        own = (
-            name in self.user_functions
-            or name in _UNPARSED
-            or name in FUNCTIONS
-            or name in TABLE_FUNCTIONS
-        )
+        own = any(name in known for known in (self.user_functions, *_OWN_FUNCTIONS))
         is_call = bool(self._next and self._next.text == "(")
         call = super()._parse_function_call(functions, anonymous or own, optional_parens, any_token)
         if call and is_call and name not in self.user_functions:
@@ -145,10 +140,8 @@ def _parsed(sql: str, user_functions: frozenset[str]) -> Expr:
     parser.user_functions = user_functions
     try:
         tree, *others = parser.parse(_DIALECT.tokenize(sql), sql)
-    except ParseError as error:
-        raise _syntax_error(error) from None
     except SqlglotError as error:
-        raise mistake_or_gap(f"syntax error: {str(error).splitlines()[0]}.", 1003) from None
+        raise _syntax_error(error) from None
     except (IndexError, AttributeError):  # sqlglot builds some calls before it checks them.
         raise mistake_or_gap("not enough arguments for a function.", 938) from None
     if others or tree is None:
@@ -168,7 +161,7 @@ _remembered = lru_cache(maxsize=256)(_parsed)
 
 
 def _note_call(call: Expr, name: str) -> None:
-    while isinstance(call, exp.Window | exp.WithinGroup | exp.IgnoreNulls | exp.RespectNulls):
+    while isinstance(call, trees.CALL_CLAUSES):
         call = call.this
     if name not in library.RETURNS:
         call.meta[NOT_BUILT_IN] = name
@@ -190,9 +183,8 @@ def _is_incomplete(tree: Expr) -> bool:
     """sqlglot lets these pass."""
     if not isinstance(tree, exp.Insert | exp.Update | exp.Delete | exp.Merge):
         return False
-    target = tree.this.this if isinstance(tree.this, exp.Schema) else tree.this
     return (
-        not isinstance(target, exp.Table)
+        not isinstance(trees.target_of(tree), exp.Table)
         or (isinstance(tree, exp.Insert) and tree.expression is None)
         or any(
             not update.expressions or not all(isinstance(e, exp.EQ) for e in update.expressions)
@@ -206,12 +198,9 @@ def _normalize(context: Context, reader: Reader, binds: Binds) -> str:
     """The statement with named placeholders, plain string literals and no comments."""
     pieces, position, previous = [], reader.tokens[0].start, Kind.END
     for token in _tokens(reader):
-        if token[:2] == (Kind.SYMBOL, "->>"):
-            raise unsupported("the pipe operator ->>", "Use RESULT_SCAN.")
         if token.kind is Kind.SYMBOL:
-            strictness.check_operator(
-                "**" if reader.sql.startswith("**", token.start) else token.value
-            )
+            is_spread = reader.sql.startswith("**", token.start)
+            strictness.check_operator("**" if is_spread else token.value)
         elif token.kind is Kind.STRING and previous is Kind.STRING:
             raise syntax_error(reader.sql, token.start, "unexpected string")
         previous = token.kind
@@ -223,9 +212,7 @@ def _normalize(context: Context, reader: Reader, binds: Binds) -> str:
         elif token.kind in (Kind.BIND, Kind.VARIABLE):
             key = f"_b{len(binds)}"
             is_bind = token.kind is Kind.BIND
-            binds[key] = (
-                bindable(reader.bound(token)) if is_bind else _variable(context, token.value)
-            )
+            binds[key] = _bound(reader, token) if is_bind else _variable(context, token.value)
             pieces.append(f":{key}")
         else:
             pieces.append("*" if token.value == _ALL else reader.sql[token.start : token.end])
@@ -242,8 +229,8 @@ def _tokens(reader: Reader) -> list[Token]:
     return tokens
 
 
-def bindable(value: Any) -> Any:
-    if not isinstance(value, _BINDABLE):
+def _bound(reader: Reader, token: Token) -> Any:
+    if not isinstance(value := reader.bound(token), _BINDABLE):
         raise EngineError(
             f"Binding data in type ({type(value).__name__}) is not supported.", 255001
         )
@@ -258,8 +245,8 @@ def _variable(context: Context, name: str) -> Any:
     return context.state.variables[name]
 
 
-def _syntax_error(error: ParseError) -> EngineError:
-    if not error.errors:
+def _syntax_error(error: SqlglotError) -> EngineError:
+    if not (isinstance(error, ParseError) and error.errors):
         return mistake_or_gap(f"syntax error: {str(error).splitlines()[0]}.", 1003)
     first = error.errors[0]
     found = str(first["highlight"])

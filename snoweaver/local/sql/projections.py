@@ -83,7 +83,7 @@ def _branches(union: exp.SetOperation, types: Types) -> list[_Change]:
         return []
     if isinstance(union.parent, exp.CTE) and trees.is_recursive(union.parent):
         # DuckDB would hold later rounds to the 32 bits of the first.
-        wide = [kind if kind == kinds.fixed(0) else "" for _, kind in left]
+        wide = [kind if kind == kinds.INTEGER else "" for _, kind in left]
         return _converting(union.this, [(name, "") for name, _ in left], wide)
     wanted = []
     for (_, first), (_, second) in zip(left, right, strict=True):

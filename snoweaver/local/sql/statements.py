@@ -32,6 +32,14 @@ _OTHER_VERBS = (
 # These continue the name of a statement, as in CREATE DYNAMIC TABLE.
 _KIND_WORDS = ("TABLE", "TABLES", "VIEW", "VIEWS", "ACCESS", "POLICY", "KEYS", "COLUMN", "SCHEMA")
 _MODIFIERS = ("OR", "REPLACE", "TEMPORARY", "TEMP", "VOLATILE", "LOCAL", "GLOBAL", "TRANSIENT")
+_RUNNERS: dict[type[Expr], Callable[[StatementPlan, Expr], Result]] = {
+    exp.Insert: dml.insert,
+    exp.Update: dml.update,
+    exp.Delete: dml.delete,
+    exp.Merge: dml.merge,
+    exp.TruncateTable: dml.truncate,
+    **dict.fromkeys((exp.Create, exp.Drop, exp.Alter), ddl.run),
+}
 
 
 def run_plain(context: Context, reader: Reader) -> Result:
@@ -69,7 +77,7 @@ def describe_query(context: Context, reader: Reader) -> list[Column]:
         tree = rewritten(context, read(plan, context, reader))
         if not isinstance(tree, exp.Query):
             return list(Result.status().columns)
-        return columns_from_duck(Result(plan.describe(lowering.lower(plan, tree)), []))
+        return columns_from_duck(plan.describe(lowering.lower(plan, tree)))
 
 
 def _check_kind(reader: Reader) -> None:
@@ -99,22 +107,11 @@ def rewritten(context: Context, tree: Expr) -> Expr:
 
 def _run(plan: StatementPlan, tree: Expr) -> Result:
     tree = rewritten(plan.context, tree)
-    match tree:
-        case exp.Query():
-            return _query(plan, tree)
-        case exp.Insert():
-            return dml.insert(plan, tree)
-        case exp.Update():
-            return dml.update(plan, tree)
-        case exp.Delete():
-            return dml.delete(plan, tree)
-        case exp.Merge():
-            return dml.merge(plan, tree)
-        case exp.TruncateTable():
-            return dml.truncate(plan, tree)
-        case exp.Create() | exp.Drop() | exp.Alter():
-            return ddl.run(plan, tree)
-    raise unsupported("this form of the statement")
+    if isinstance(tree, exp.Query):
+        return _query(plan, tree)
+    if type(tree) not in _RUNNERS:
+        raise unsupported("this form of the statement")
+    return _RUNNERS[type(tree)](plan, tree)
 
 
 def _query(plan: StatementPlan, tree: Expr) -> Result:

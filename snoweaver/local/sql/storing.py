@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from functools import partial
 from typing import NamedTuple, cast
 
 from sqlglot import Expr, exp
@@ -11,12 +10,7 @@ from snoweaver.local.errors import INVALID_IDENTIFIER, EngineError, compilation_
 from snoweaver.local.result import Column
 from snoweaver.local.sql import kinds, trees
 from snoweaver.local.sql.calls.plan import StatementPlan
-from snoweaver.local.sql.column_notes import (
-    declared_types,
-    note_dropped_offsets,
-    offsets_dropped,
-    text_lengths,
-)
+from snoweaver.local.sql.column_properties import ColumnProperties
 from snoweaver.local.sql.functions import json_sql
 from snoweaver.local.sql.functions.coercions import is_plain_moment
 from snoweaver.local.sql.functions.offsets import has_offset
@@ -24,12 +18,11 @@ from snoweaver.local.sql.inference import Shape, Types
 from snoweaver.local.syntax.names import Name
 from snoweaver.local.syntax.types import from_duck
 
-_T = exp.DataType.Type
 # Notes a `declared_shape` on the scratch table that holds the query's rows.
 DECLARED_SHAPE = "declared_shape"
 # Declared types that hold less than the DuckDB type under them.
 _NARROWER = re.compile(r"OBJECT|ARRAY|\w+\([0-5]\)")
-_READ_FROM_TEXT = (*kinds.MOMENTS, kinds.TIME, kinds.BOOLEAN, kinds.BINARY)
+_READ_FROM_TEXT = (*kinds.TEMPORAL, kinds.BOOLEAN, kinds.BINARY)
 
 
 class StoreTarget(NamedTuple):
@@ -47,19 +40,12 @@ class StoreTarget(NamedTuple):
         return "TIMESTAMP_NTZ" if self.type == kinds.CLOCK else ""
 
 
-def targets_of(plan: StatementPlan, table: Name, names: Sequence[str]) -> list[StoreTarget]:
-    lengths, zoned = text_lengths(plan.context, table), offsets_dropped(plan.context, table)
-    exact = declared_types(plan.context, table)
-    columns = {
-        name: StoreTarget(
-            table,
-            name,
-            kinds.OFFSET if name in zoned else type_,
-            lengths.get(name),
-            exact.get(name, ""),
-        )
-        for name, type_ in plan.table_columns(table)
-    }
+def targets_of(plan: StatementPlan, table: Name, names: Sequence[str] = ()) -> list[StoreTarget]:
+    declared, columns = ColumnProperties.of(plan.context, table), {}
+    for name, duck_type in plan.table_columns(table):
+        type_ = kinds.OFFSET if name in declared.offsets_dropped else duck_type
+        length, exact = declared.text_lengths.get(name), declared.declared_types.get(name, "")
+        columns[name] = StoreTarget(table, name, type_, length, exact)
     for name in names:
         if name not in columns:
             raise compilation_error(f"invalid identifier '{name}'", INVALID_IDENTIFIER)
@@ -70,12 +56,7 @@ class _DeclaredTypes(Types):
     """Knows a TIMESTAMP_TZ also where the engine reads it as an instant, to save time."""
 
     def __init__(self, plan: StatementPlan) -> None:
-        def columns(table: Name) -> list[Column]:
-            zoned = offsets_dropped(plan.context, table)
-            found = plan.table_columns(table)
-            return [Column(name, kinds.OFFSET if name in zoned else kind) for name, kind in found]
-
-        super().__init__(columns)
+        super().__init__(lambda table: [Column(t.name, t.type) for t in targets_of(plan, table)])
 
     def kind(self, node: Expr) -> str:
         is_zoned = isinstance(node, exp.ConvertTimezone) and not node.args.get("source_tz")
@@ -87,7 +68,7 @@ class _DeclaredTypes(Types):
 
 def declared_shape(plan: StatementPlan, query: Expr, table: Name) -> Shape:
     """For a query whose rows are kept on their way to the table. Empty if nothing will ask."""
-    is_checked = any(target.without_offset for target in targets_of(plan, table, ()))
+    is_checked = any(target.without_offset for target in targets_of(plan, table))
     return _DeclaredTypes(plan).shape(query) if is_checked else []
 
 
@@ -100,7 +81,7 @@ def check_timestamps(
     types = _DeclaredTypes(plan)
     found = [k for _, k in types.shape(rows)] if isinstance(rows, Expr) else map(types.kind, rows)
     for kind, target in zip(found, targets, strict=False):
-        if target and target.without_offset and kind in (kinds.OFFSET, kinds.ZONED):
+        if target and target.without_offset and kind in kinds.ANY_TZ:
             raise mismatch(target, target.without_offset, "TIMESTAMP_TZ")
 
 
@@ -125,10 +106,8 @@ def fitted(plan: StatementPlan, query: Expr, targets: Sequence[StoreTarget | Non
 
 
 def stored(plan: StatementPlan, target: StoreTarget, kind: str, value: Expr) -> Expr:
-    if isinstance(value, exp.Null | exp.Var | exp.Column) and value.name.upper() in (
-        "NULL",
-        "DEFAULT",
-    ):
+    is_bare_word = isinstance(value, exp.Null | exp.Var | exp.Column)
+    if is_bare_word and value.name.upper() in ("NULL", "DEFAULT"):
         return value
     constant = plan.binds[value.name] if isinstance(value, exp.Placeholder) else None
     constant = value.name if value.is_string else constant
@@ -136,22 +115,21 @@ def stored(plan: StatementPlan, target: StoreTarget, kind: str, value: Expr) -> 
         kind = kinds.TEXT
     is_text = kind in (kinds.TEXT, kinds.VARIANT)
     if target.type == kinds.OFFSET:
-        plan.endings[target] = partial(_note_offsets, plan, target)
+        plan.offset_columns.add((target.table, target.name))
         if constant:
             plan.offsets.dropped |= has_offset(constant, plan.context.state.timezone)
-        elif kind not in (kinds.OFFSET, kinds.ZONED) and not is_text:
+        elif kind not in kinds.ANY_TZ and not is_text:
             plan.offsets.dropped |= not plan.offsets.in_utc
     if target.type == kinds.ZONED:
         return kinds.cast(value, kinds.ZONED)
     if _NARROWER.fullmatch(target.exact):
-        return exp.Cast(this=value, to=exp.DataType.build(target.exact, dialect="snowflake"))
+        return trees.cast(value, target.exact)
     if target.type == kinds.TEXT:
         fits = not target.length or (isinstance(constant, str) and len(constant) <= target.length)
         if fits and kind in ("", kinds.TEXT):
             return value
-        size = [exp.DataTypeParam(this=exp.Literal.number(target.length))] if target.length else []
-        return exp.Cast(this=value, to=exp.DataType(this=_T.VARCHAR, expressions=size))
-    needs_cast = kind in (kinds.OFFSET, kinds.ZONED) and kind != target.type
+        return trees.cast(value, f"VARCHAR({target.length})" if target.length else "VARCHAR")
+    needs_cast = kind in kinds.ANY_TZ and kind != target.type
     if target.type in _READ_FROM_TEXT and (
         needs_cast or (is_text and not is_plain_moment(constant))
     ):
@@ -160,7 +138,7 @@ def stored(plan: StatementPlan, target: StoreTarget, kind: str, value: Expr) -> 
         return trees.duck(json_sql.scalar("<0>"), value)
     if target.type == kinds.VARIANT and kind not in ("", kinds.VARIANT, kinds.TEXT):
         return exp.ToVariant(this=value)
-    if target.type in ("BIGINT", "HUGEINT") and kind != kinds.fixed(0):
+    if target.type in ("BIGINT", "HUGEINT") and kind != kinds.INTEGER:
         # DuckDB's own conversion would round a half to the even neighbour.
         return trees.duck("CAST(<0> AS DECIMAL(38, 0))", value)
     return value
@@ -172,8 +150,3 @@ def mismatch(target: StoreTarget, wanted: str = "VARIANT", given: str = "VARCHAR
         f"expecting {wanted} but got {given} for column {target.name}",
         2023,
     )
-
-
-def _note_offsets(plan: StatementPlan, target: StoreTarget) -> None:
-    if plan.offsets.dropped:
-        note_dropped_offsets(plan.context, target.table, [target.name])

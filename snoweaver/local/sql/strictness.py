@@ -116,6 +116,8 @@ def check_syntax(node: Expr) -> None:
 
 
 def check_operator(symbol: str) -> None:
+    if symbol == "->>":
+        raise unsupported("the pipe operator ->>", "Use RESULT_SCAN.")
     if symbol == "**":
         raise unsupported("the spread operator **")
     if symbol in ("^", "&", "|", "<<", ">>"):

@@ -28,6 +28,8 @@ from snoweaver.local.sql.inference import Types
 from snoweaver.local.syntax.names import Name
 
 _DIALECT = DuckDB()
+# Quoted text and names are matched too, so that nothing inside them is taken for a bind.
+_BIND = re.compile(r"""'[^']*'|"[^"]*"|\$(_b\d+)""")
 _RANDOM = "CAST(hash(uuid())::HUGEINT - 9223372036854775808 AS BIGINT)"
 # DuckDB would take the bare keyword for the column that is named after it.
 _CLOCKS = {
@@ -49,29 +51,20 @@ class Translated(NamedTuple):
 
 
 class _Generator(DuckDBGenerator):
-    def __init__(self) -> None:
-        super().__init__(dialect=_DIALECT, identify=True, unsupported_level=ErrorLevel.RAISE)
-        self.binds: set[str] = set()
-
     def anonymous_sql(self, expression: exp.Anonymous) -> str:
-        if isinstance(template := trees.note(expression, trees.TEMPLATE), str):
-            body = trees.note(expression, trees.WITHOUT_LAMBDA)
-            # DuckDB allows no lambda in a column's default.
-            if isinstance(body, str) and expression.find_ancestor(exp.DefaultColumnConstraint):
-                template = re.sub(r"\b_x\b", "<0>", body)
-            written: dict[str, str] = {}
+        template = trees.note(expression, trees.TEMPLATE)
+        if not isinstance(template, str):
+            return super().anonymous_sql(expression)
+        body = trees.note(expression, trees.WITHOUT_LAMBDA)
+        # DuckDB allows no lambda in a column's default.
+        if isinstance(body, str) and expression.find_ancestor(exp.DefaultColumnConstraint):
+            template = re.sub(r"\b_x\b", "<0>", body)
+        slots = dict.fromkeys(trees.SLOT.findall(template))
+        arguments = {slot: self._operand(expression.expressions[int(slot)]) for slot in slots}
+        return trees.SLOT.sub(lambda slot: arguments[slot[1]], template)
 
-            def argument(slot: re.Match[str]) -> str:
-                if slot[1] not in written:
-                    node = expression.expressions[int(slot[1])]
-                    needs_parentheses = isinstance(node, exp.Binary | exp.Predicate | exp.Not)
-                    written[slot[1]] = (
-                        f"({self.sql(node)})" if needs_parentheses else self.sql(node)
-                    )
-                return written[slot[1]]
-
-            return trees.SLOT.sub(argument, template)
-        return super().anonymous_sql(expression)
+    def _operand(self, node: Expr) -> str:
+        return f"({self.sql(node)})" if isinstance(node, trees.OPERATORS) else self.sql(node)
 
     def join_sql(self, expression: exp.Join) -> str:
         if expression.method == trees.POSITIONAL:
@@ -80,13 +73,6 @@ class _Generator(DuckDBGenerator):
         if not any(expression.args.get(key) for key in ("on", "using", "side", "kind", "method")):
             return f" CROSS JOIN {self.sql(expression, 'this')}"
         return super().join_sql(expression)
-
-    def generate(self, expression: Expr, copy: bool = True) -> str:
-        sql = super().generate(expression, copy)
-        # Quoted text and names are skipped, as they could look like a bind.
-        found = re.findall(r"""'[^']*'|"[^"]*"|\$(_b\d+)""", sql)
-        self.binds = set(found) - {""}
-        return sql
 
 
 def translate(
@@ -107,7 +93,7 @@ def translate(
         kinds.noted(node, types.kind(node))
         if isinstance(node, exp.Column):
             types.check_name(node)
-        elif isinstance(node, exp.Cast) and kinds.of(node) in (*kinds.MOMENTS, kinds.TIME):
+        elif isinstance(node, exp.Cast) and kinds.of(node) in kinds.TEMPORAL:
             node.meta[dates.PRECISION] = next((int(size.name) for size in node.to.expressions), 9)
     variants.prepare(nodes, types)
     if not offsets.in_utc:
@@ -134,14 +120,10 @@ def translate(
             node.set("method", exp.Var(this=method))
         elif isinstance(node, exp.Parameter) and node.name.isdigit():
             # On its own in ORDER BY, DuckDB would count among the selected columns.
-            numbered = (
-                f"COALESCE(#{node.name})"
-                if isinstance(node.parent, exp.Ordered)
-                else f"#{node.name}"
-            )
-            node.replace(kinds.noted(exp.Var(this=numbered), kinds.of(node)))
+            form = "COALESCE(#{})" if isinstance(node.parent, exp.Ordered) else "#{}"
+            node.replace(kinds.noted(exp.Var(this=form.format(node.name)), kinds.of(node)))
         elif isinstance(node, exp.Rand):
-            trees.swap(node, lambda _: trees.duck(_RANDOM))
+            node.replace(trees.duck(_RANDOM))
         elif not isinstance(node, _UNCHANGED):
             strictness.check(node)
             kind = kinds.of(node)
@@ -149,7 +131,7 @@ def translate(
     for node in trees.leaves_first(holder):
         if isinstance(node, exp.Lateral | exp.TableFromRows):
             _table_function(node)
-    generator = _Generator()
+    generator = _Generator(dialect=_DIALECT, identify=True, unsupported_level=ErrorLevel.RAISE)
     try:
         sql = generator.generate(holder.expressions[0].pop(), copy=False)
     except ParseError:  # Some of sqlglot's rules parse what has been written so far.
@@ -157,14 +139,14 @@ def translate(
     except UnsupportedError as error:
         cause = re.sub(r"(in|by|when targeting) DuckDB|DuckDB", "", str(error).splitlines()[0])
         raise unsupported(f"this SQL ({cause.strip(' .')})") from None
-    return Translated(sql, frozenset(generator.binds))
+    return Translated(sql, frozenset(_BIND.findall(sql)) - {""})
 
 
 def _name_columns(values: exp.Values) -> None:
     """Snowflake calls them COLUMN1, COLUMN2 and so on."""
     if isinstance(values.parent, exp.Insert):
         return
-    alias = values.args.get("alias") or exp.TableAlias(this=trees.name(trees.fresh_name()))
+    alias = values.args.get("alias") or trees.table_alias()
     if not alias.columns:
         count = len(values.expressions[0].expressions)
         alias.set("columns", [trees.name(f"COLUMN{number + 1}") for number in range(count)])
@@ -204,6 +186,6 @@ def _place_table(table: exp.Table, locate: Callable[[Name], Name]) -> None:
     if (place := locate(name)) == name:
         return
     if not table.alias and isinstance(table.parent, exp.From | exp.Join | exp.Update | exp.Delete):
-        table.set("alias", exp.TableAlias(this=trees.name(name.name)))
+        table.set("alias", trees.table_alias(name.name))
     for key, part in zip(("catalog", "db", "this"), place, strict=True):
         table.set(key, trees.name(part))

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from sqlglot import Expr, exp
 
@@ -13,6 +13,10 @@ TEMPLATE = "template"
 WITHOUT_LAMBDA = "without lambda"
 POSITIONAL = "POSITIONAL"
 SLOT = re.compile(r"<(\d+)>")
+# These need parentheses to be another operator's operand.
+OPERATORS = (exp.Binary, exp.Predicate, exp.Not)
+# What may follow a call, and wraps it in the tree.
+CALL_CLAUSES = (exp.Window, exp.WithinGroup, exp.IgnoreNulls, exp.RespectNulls)
 
 _numbers = itertools.count(1)
 
@@ -43,13 +47,35 @@ def name_of(node: Expr) -> Name:
     return Name(node.catalog, node.db, node.name)
 
 
-def subquery(query: Expr, alias: str, columns: Iterable[str] = ()) -> exp.Subquery:
-    named = exp.TableAlias(this=name(alias), columns=[name(text) for text in columns])
-    return exp.Subquery(this=query, alias=named)
+def target_of(statement: Expr) -> Expr:
+    """The table that a statement writes, without its list of columns."""
+    target: Expr = statement.this
+    return target.this if isinstance(target, exp.Schema) else target
 
 
-def select(projections: Iterable[Expr], source: Expr | None = None) -> exp.Select:
-    return exp.Select(expressions=list(projections), from_=source and exp.From(this=source))
+def table_alias(alias: str = "", columns: Iterable[str] = ()) -> exp.TableAlias:
+    """Without an alias, a fresh name is used."""
+    return exp.TableAlias(this=name(alias or fresh_name()), columns=list(map(name, columns)))
+
+
+def subquery(query: Expr, alias: str = "", columns: Iterable[str] = ()) -> exp.Subquery:
+    return exp.Subquery(this=query, alias=table_alias(alias, columns))
+
+
+def select(
+    projections: Iterable[Expr],
+    source: Expr | None = None,
+    where: Iterable[Expr] = (),
+    **clauses: object,
+) -> exp.Select:
+    from_ = source and exp.From(this=source)
+    query = exp.Select(expressions=list(projections), from_=from_, **clauses)
+    set_where(query, where)
+    return query
+
+
+def cast(value: Expr, snowflake_type: object) -> exp.Cast:
+    return exp.Cast(this=value, to=exp.DataType.build(str(snowflake_type), dialect="snowflake"))
 
 
 def duck(template: str, *arguments: Expr) -> Expr:
@@ -57,6 +83,10 @@ def duck(template: str, *arguments: Expr) -> Expr:
     node = exp.Anonymous(this=TEMPLATE, expressions=list(arguments))
     node.meta[TEMPLATE] = template
     return node
+
+
+def duck_list(opening: str, items: Sequence[Expr], closing: str) -> Expr:
+    return duck(opening + ", ".join(f"<{i}>" for i in range(len(items))) + closing, *items)
 
 
 def once(template: str, value: Expr) -> Expr:
@@ -70,7 +100,7 @@ def each_once(template: str, *arguments: Expr) -> Expr:
     """As `duck`, but an argument that the template repeats is still written only once."""
     if all(template.count(f"<{index}>") < 2 for index in range(len(arguments))):
         return duck(template, *arguments)
-    row = duck(f"row({', '.join(f'<{index}>' for index in range(len(arguments)))})", *arguments)
+    row = duck_list("row(", arguments, ")")
     return once(SLOT.sub(lambda slot: f"(_x[{int(slot[1]) + 1}])", template), row)
 
 
@@ -159,6 +189,18 @@ def sources_of(query: Expr) -> list[Expr]:
     """What a SELECT's FROM clause lists, joins included."""
     first = query.args.get("from_")
     return [first.this, *(join.this for join in query.args.get("joins") or ())] if first else []
+
+
+def is_source(table: Expr) -> bool:
+    """Whether the statement reads this table, as opposed to writing it."""
+    return isinstance(table.parent, exp.From | exp.Join | exp.Subquery) or table.arg_key == "using"
+
+
+def replace_source(source: Expr, substitute: Expr) -> None:
+    """The substitute takes over the source's alias, if it has one, and its clauses."""
+    for key in ("alias", "joins", "sample", "pivots"):
+        substitute.set(key, source.args.get(key) or substitute.args.get(key))
+    source.replace(substitute)
 
 
 def visible_ctes(node: Expr) -> dict[str, exp.CTE]:

@@ -6,11 +6,12 @@ the very transaction that makes or reads it. There is no offset to keep right, a
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from snoweaver.local.core.context import Context
 from snoweaver.local.core.store import CatalogEntry
-from snoweaver.local.syntax.names import Name, quoted
+from snoweaver.local.errors import EngineError
+from snoweaver.local.syntax.names import Name, duck_literal, quoted
 
 KIND = "STREAM"
 SCHEMA = "_streams"
@@ -57,6 +58,14 @@ class ChangeStream:
         """Replacing or dropping a table takes its triggers with it."""
         return not self._triggers(context)
 
+    def require_fresh(self, context: Context) -> None:
+        if self.is_stale(context):
+            raise EngineError(
+                f"Base table '{self.table}' was dropped or replaced, so stream '{self.name}' "
+                "is stale. Create the stream again.",
+                91901,
+            )
+
     def columns(self, context: Context) -> list[str]:
         described = context.connection.run(f"FROM {self.log.quoted} LIMIT 0").columns
         return [column.name for column in described[len(OWN_COLUMNS) :]]
@@ -80,7 +89,7 @@ class ChangeStream:
                 context.duck(f"DROP SEQUENCE IF EXISTS {self._counter.quoted}")
 
     def attach(self, context: Context) -> None:
-        counter = self._counter.quoted.replace("'", "''")
+        counter = duck_literal(self._counter.quoted)
         for verb in ["INSERT"] if self.append_only else _LOGGED:
             tables = " ".join(f"{side} TABLE AS _{side}" for side in _LOGGED[verb])
             rows = " UNION ALL ".join(
@@ -90,12 +99,18 @@ class ChangeStream:
             context.duck(
                 f'CREATE TRIGGER "{self.id}_{verb}" AFTER {verb} ON {self.table.quoted} '
                 f"REFERENCING {tables} FOR EACH STATEMENT INSERT INTO {self.log.quoted} "
-                f"SELECT (SELECT nextval('{counter}')), * FROM ({rows})"
+                f"SELECT (SELECT nextval({counter})), * FROM ({rows})"
             )
 
     def detach(self, context: Context) -> None:
         for trigger, *table in self._triggers(context):
             context.duck(f"DROP TRIGGER {quoted(trigger)} ON {Name(*table).quoted}")
+
+    def follow_rename(self, context: Context, table: Name) -> ChangeStream:
+        moved = replace(self, table=table)
+        entry = context.catalog.require(KIND, self.name)
+        context.catalog.put(replace(entry, properties=moved.properties))
+        return moved
 
     def follow_columns(self, context: Context) -> None:
         """Gives the log the columns that the table has after ALTER TABLE."""

@@ -1,6 +1,7 @@
 """CREATE, ALTER, SHOW, DESCRIBE and DROP STREAM, and SYSTEM$STREAM_HAS_DATA."""
 
 import threading
+from contextlib import closing
 from dataclasses import replace
 from typing import Any
 from uuid import uuid4
@@ -13,7 +14,7 @@ from snoweaver.local.core.store import CatalogEntry
 from snoweaver.local.errors import EngineError, already_exists, compilation_error, unsupported
 from snoweaver.local.result import Column, Result
 from snoweaver.local.streams.changes import CONSUMER, KIND, ChangeStream, drop_orphan_triggers
-from snoweaver.local.syntax.names import Name, identifier, literal
+from snoweaver.local.syntax.names import identifier, literal
 from snoweaver.local.syntax.reader import Reader, parse_name
 
 # A stream that another thread is making must not be taken for an orphan.
@@ -97,7 +98,7 @@ def describe_stream(context: Context, reader: Reader) -> Result:
 
 
 def stream_ddl(context: Context, name: str) -> str:
-    entry = context.catalog.require(KIND, context.resolve(parse_name(str(name))))
+    entry = _named(context, name)
     stream = ChangeStream.of(entry)
     clauses = [f"create or replace stream {identifier(entry.name.name)} on table {stream.table}"]
     if stream.append_only:
@@ -109,35 +110,16 @@ def stream_ddl(context: Context, name: str) -> str:
 
 @function("SYSTEM$STREAM_HAS_DATA", returns="BOOLEAN")
 def stream_has_data(context: Context, name: str) -> bool:
-    stream = ChangeStream.of(context.catalog.require(KIND, context.resolve(parse_name(str(name)))))
+    stream = ChangeStream.of(_named(context, name))
     # Another session, since only committed changes count.
-    other_session = context.engine.context(context.database, context.schema)
-    try:
-        require_fresh(other_session, stream)
-        return bool(
-            other_session.duck(
-                f"SELECT 1 FROM {stream.log.quoted} WHERE {CONSUMER} IS NULL LIMIT 1"
-            )
-        )
-    finally:
-        other_session.close()
+    with closing(context.engine.context(context.database, context.schema)) as session:
+        stream.require_fresh(session)
+        unread = f"SELECT 1 FROM {stream.log.quoted} WHERE {CONSUMER} IS NULL LIMIT 1"
+        return bool(session.duck(unread))
 
 
-def require_fresh(context: Context, stream: ChangeStream) -> None:
-    if stream.is_stale(context):
-        raise EngineError(
-            f"Base table '{stream.table}' was dropped or replaced, so stream '{stream.name}' "
-            "is stale. Create the stream again.",
-            91901,
-        )
-
-
-def point_at(context: Context, stream: ChangeStream, table: Name) -> ChangeStream:
-    """Records that the stream's table has a new name."""
-    moved = replace(stream, table=table)
-    entry = context.catalog.require(KIND, stream.name)
-    context.catalog.put(replace(entry, properties=moved.properties))
-    return moved
+def _named(context: Context, name: object) -> CatalogEntry:
+    return context.catalog.require(KIND, context.resolve(parse_name(str(name))))
 
 
 def _details(context: Context, entry: CatalogEntry) -> dict[str, Any]:

@@ -5,12 +5,11 @@ from collections.abc import Mapping
 from sqlglot import Expr, exp
 
 from snoweaver.local.core.context import Context
-from snoweaver.local.errors import compilation_error, unsupported
+from snoweaver.local.errors import compilation_error
 from snoweaver.local.sql import trees
-from snoweaver.local.sql.column_notes import offsets_dropped
+from snoweaver.local.sql.column_properties import ColumnProperties
 from snoweaver.local.sql.functions.offsets import as_dropped
 from snoweaver.local.streams.changes import EVENT, POSITION, STATEMENT, ChangeStream
-from snoweaver.local.streams.definitions import require_fresh
 from snoweaver.local.streams.net_changes import ACTION, IS_UPDATE, ROW_ID, net_changes
 from snoweaver.local.streams.visibility import visible
 from snoweaver.local.syntax.names import Name
@@ -25,20 +24,15 @@ def stream_uses(
 
 def expand_streams(context: Context, tree: Expr, streams: Mapping[Name, ChangeStream]) -> None:
     for table, stream in stream_uses(tree, streams):
-        is_source = isinstance(table.parent, exp.From | exp.Join | exp.Subquery)
-        if not is_source and table.arg_key != "using":
+        if not trees.is_source(table):
             raise compilation_error(f"Object '{stream.name}' is a stream, which can only be read.")
-        if table.args.get("when") or table.args.get("changes"):
-            raise unsupported("Time Travel")
-        require_fresh(context, stream)
-        query = trees.subquery(_changes(context, stream), table.name)
-        for key in ("alias", "joins", "sample", "pivots"):
-            query.set(key, table.args.get(key) or query.args.get(key))
-        table.replace(query)
+        stream.require_fresh(context)
+        trees.replace_source(table, trees.subquery(_changes(context, stream), table.name))
 
 
 def _changes(context: Context, stream: ChangeStream) -> Expr:
-    seen, dropped = visible(context, stream), offsets_dropped(context, stream.table)
+    seen = visible(context, stream)
+    dropped = ColumnProperties.of(context, stream.table).offsets_dropped
     names = stream.columns(context)
     if context.state.timezone != "UTC":  # The log would read them in the session's zone.
         dropped = dict.fromkeys(dropped, True)
@@ -55,6 +49,4 @@ def _changes(context: Context, stream: ChangeStream) -> Expr:
         ROW_ID: trees.duck(row_id),
     }
     metadata = (trees.aliased(value, name) for name, value in values.items())
-    query = trees.select([*columns, *metadata], trees.table(stream.log))
-    trees.set_where(query, [trees.duck(seen)])
-    return query
+    return trees.select([*columns, *metadata], trees.table(stream.log), [trees.duck(seen)])

@@ -41,7 +41,7 @@ def _snapshot(context: Context) -> _Snapshot:
     transaction = context.connection.transaction
     if transaction is None:
         return _Snapshot()
-    values, key = context.engine.values, f"streams.visibilitys.{id(transaction)}"
+    values, key = context.engine.values, f"streams.visibility.{id(transaction)}"
     if key not in values:
         values[key] = _Snapshot()
         for callbacks in (transaction.after_commit, transaction.after_rollback):

@@ -11,7 +11,6 @@ from snoweaver.local.errors import unsupported
 from snoweaver.local.result import Result
 from snoweaver.local.sql import trees
 from snoweaver.local.streams.changes import ChangeStream, all_streams
-from snoweaver.local.streams.definitions import point_at
 from snoweaver.local.streams.queries import stream_uses
 from snoweaver.local.streams.visibility import consume, visible
 from snoweaver.local.syntax.names import Name
@@ -25,9 +24,8 @@ def run_with_streams(
     target = _target(tree)
     if target is None:
         return run(tree)
-    on_target = [
-        stream for stream in streams.values() if stream.table == context.connection.locate(target)
-    ]
+    stored_as = context.connection.locate(target)
+    on_target = [stream for stream in streams.values() if stream.table == stored_as]
     if isinstance(tree, exp.Alter):
         return _alter(context, tree, run, [s for s in on_target if not s.is_stale(context)])
     # DuckDB lets a transaction write to only one database, and to temporary tables.
@@ -65,7 +63,7 @@ def _target(tree: Expr) -> Name | None:
         tree, exp.Insert | exp.Update | exp.Delete | exp.Merge | exp.Create | exp.Alter
     ):
         return None
-    table = tree.this.this if isinstance(tree.this, exp.Schema) else tree.this
+    table = trees.target_of(tree)
     return trees.name_of(table) if isinstance(table, exp.Table) else None
 
 
@@ -80,7 +78,7 @@ def _alter(context: Context, tree: Expr, run: RunStatement, streams: list[Change
         result = run(tree)
         for stream in streams:
             if rename:
-                stream = point_at(context, stream, trees.name_of(rename.this))
+                stream = stream.follow_rename(context, trees.name_of(rename.this))
             else:
                 stream.follow_columns(context)
             stream.attach(context)

@@ -29,12 +29,13 @@ _IN_DUCKDB = {
     "TIMESTAMP_NTZ": "TIMESTAMP",
     "TIMESTAMP_LTZ": "TIMESTAMP WITH TIME ZONE",
     "TIMESTAMP_TZ": "TIMESTAMP WITH TIME ZONE",
-    **dict.fromkeys(("OBJECT", "ARRAY", "VARIANT"), "JSON"),
+    **dict.fromkeys(SEMI_STRUCTURED, "JSON"),
     **{name: name for name in ("VARCHAR", "BOOLEAN", "DATE", "TIME")},
 }
 # See sql/functions/zones.py.
 WITH_OFFSET = "STRUCT(instant TIMESTAMP WITH TIME ZONE, clock TIMESTAMP)"
 _FROM_DUCKDB = {duck: base for base, duck in _IN_DUCKDB.items()} | {
+    "JSON": "VARIANT",
     "FLOAT": "FLOAT",
     "TIMESTAMP_NS": "TIMESTAMP_NTZ",
     '"NULL"': "NULL",
@@ -108,8 +109,8 @@ def type_name(duck: str) -> str:
     return str(from_duck(duck)).replace("NULL", "VARCHAR")
 
 
-def columns_from_duck(result: Result) -> list[Column]:
-    return [Column(name, type_name(duck)) for name, duck in result.columns]
+def columns_from_duck(columns: Iterable[Column]) -> list[Column]:
+    return [Column(name, type_name(duck)) for name, duck in columns]
 
 
 def result_from_duck(result: Result) -> Result:
@@ -124,7 +125,7 @@ def result_from_duck(result: Result) -> Result:
             )
             for row in rows
         ]
-    return Result(columns_from_duck(result), rows)
+    return Result(columns_from_duck(result.columns), rows)
 
 
 def _converter(duck: str) -> Callable[[Any], Any] | None:

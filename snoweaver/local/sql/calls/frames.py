@@ -32,15 +32,12 @@ def name_sources(select: exp.Select) -> None:
     for source in trees.sources_of(select):
         if isinstance(source, exp.Subquery) and isinstance(source.this, exp.Table):
             raise unsupported("a function call beside a join in parentheses")
-        if not source.alias and (source.args.get("pivots") or not isinstance(source, exp.Table)):
-            if source.args.get("pivots"):
-                raise unsupported("a function call beside PIVOT", "Move one into a subquery.")
-            alias = source.args.get("alias") or exp.TableAlias()
-            alias.set("this", trees.name(fresh_name()))
-            if isinstance(source, exp.Values):
-                width = len(source.expressions[0].expressions)
-                alias.set("columns", [trees.name(f"COLUMN{n + 1}") for n in range(width)])
-            source.set("alias", alias)
+        if source.alias:
+            continue
+        if source.args.get("pivots"):
+            raise unsupported("a function call beside PIVOT", "Move one into a subquery.")
+        if not isinstance(source, exp.Table):
+            source.set("alias", trees.table_alias(columns=source.alias_column_names))
 
 
 def over(select: exp.Select, count: int, projections: Sequence[Expr]) -> exp.Select:
@@ -95,20 +92,14 @@ def freeze(
 
 def install(select: exp.Select, frame: Frame, added: Mapping[Name, Sequence[str]]) -> None:
     """Makes the SELECT read the frame, and the added columns of tables with as many rows."""
-    views: list[Expr] = [
-        trees.subquery(
-            trees.select(
-                [trees.aliased(trees.column(kept), name) for name, kept in columns.items()],
-                trees.table(frame.table),
-            ),
-            alias,
-        )
-        for alias, columns in frame.sources.items()
-    ]
+    views: list[Expr] = []
+    for alias, columns in frame.sources.items():
+        restored = [trees.aliased(trees.column(kept), name) for name, kept in columns.items()]
+        views.append(trees.subquery(trees.select(restored, trees.table(frame.table)), alias))
     for table, names in added.items():
         if names:
             view = trees.select(map(trees.column, names), trees.table(table))
-            views.append(trees.subquery(view, fresh_name()))
+            views.append(trees.subquery(view))
             _hide_from_stars(select, [trees.column(name) for name in names])
             select.meta[_ADDED] = True
     if not views:
@@ -141,10 +132,7 @@ def _settle_shared_columns(select: exp.Select, frame: Frame) -> None:
         for name in shared:
             first = next(alias for alias, columns in frame.sources.items() if name in columns)
             for node in trees.own_nodes(select):
-                if (
-                    isinstance(node, exp.Column)
-                    and (node.table, node.name) == ("", name)
-                    and node.arg_key != "using"
-                ):
+                is_bare = isinstance(node, exp.Column) and not node.table
+                if is_bare and node.name == name and node.arg_key != "using":
                     node.set("table", trees.name(first))
             _hide_from_stars(select, [trees.column(name, join.this.alias_or_name)])

@@ -46,13 +46,11 @@ def body_of(plan: StatementPlan, routine: Routine, values: dict[str, Expr], expa
         )
         # Until the body is expanded, a slot keeps the caller's names out of the routine's schema.
         slot = exp.Var(this=trees.fresh_name())
-        slots[slot.name] = _cast(given, type_)
+        slots[slot.name] = trees.cast(given.copy(), type_)
         slot.meta[kinds.DECLARED] = kinds.of_type(slots[slot.name].to)
         for column in list(body.find_all(exp.Column)):
             if not column.table and column.name == name:
-                is_listed = (
-                    isinstance(column.parent, exp.Select) and column.arg_key == "expressions"
-                )
+                is_listed = isinstance(column.parent, exp.Select)
                 column.replace(trees.aliased(slot.copy(), name) if is_listed else slot.copy())
     body = expand(home, body, routine.entry)
     uses = [slot for slot in body.find_all(exp.Var) if slot.name in slots]
@@ -102,19 +100,15 @@ def _replace(plan: StatementPlan, call: Expr, binding: Binding, expand: Expand) 
     value = body.expressions[0].unalias() if is_expression else exp.Subquery(this=body)
     if arguments:
         value = exp.Subquery(this=trees.select([value], arguments))
-    call.replace(_cast(value, routine.result_type))
+    call.replace(trees.cast(value.copy(), routine.result_type))
 
 
 def _rows(routine: Routine, body: Expr, arguments: Expr | None, source: Expr) -> Expr:
     columns = routine.columns or []
-    rows: Expr = trees.subquery(body, trees.fresh_name(), [name for name, _ in columns])
-    typed = [trees.aliased(_cast(trees.column(name), type_), name) for name, type_ in columns]
+    rows: Expr = trees.subquery(body, columns=[name for name, _ in columns])
+    typed = [trees.aliased(trees.cast(trees.column(name), type_), name) for name, type_ in columns]
     query = trees.select(typed, arguments or rows)
     if arguments:
         query.set("joins", [exp.Join(this=rows)])
-    alias = source.args.get("alias") or exp.TableAlias(this=trees.name(trees.fresh_name()))
+    alias = source.args.get("alias") or trees.table_alias()
     return exp.Subquery(this=query, alias=alias)
-
-
-def _cast(value: Expr, type_: SqlType) -> exp.Cast:
-    return exp.Cast(this=value.copy(), to=exp.DataType.build(str(type_), dialect="snowflake"))

@@ -56,12 +56,8 @@ class _Invocation:
         self, table: Name, binding: Binding, where: str = ""
     ) -> Callable[[], list[list[Any]]]:
         """Reads the handler's arguments. Those that need Snowflake's own casts get them first."""
-        plan, types, given, casts = (
-            self._plan,
-            dict(self._plan.table_columns(table)),
-            list(binding.given),
-            [],
-        )
+        plan, types = self._plan, dict(self._plan.table_columns(table))
+        given, casts = list(binding.given), []
         for name, wanted, _ in binding.routine.parameters:
             if (position := binding.positions.get(name)) is None:
                 continue
@@ -94,14 +90,12 @@ class ScalarInvocation(_Invocation):
         """A table that will hold one result for each row of `table`."""
         plan, context, builtin = self._plan, self._plan.context, self._pin.builtin
         where = f"WHERE {quoted(self._guard)}"
-        source = f"FROM {table.quoted} {where}"
         if builtin:
             returns = parse_type(builtin.returns)
 
             def compute() -> list[Any]:
-                found = context.connection.run(
-                    f"SELECT {', '.join(['1', *self._columns()])} {source}"
-                )
+                columns = ", ".join(["1", *self._columns()])
+                found = context.connection.run(f"SELECT {columns} FROM {table.quoted} {where}")
                 rows = result_from_duck(found).rows
                 return [builtin.call(context, self._function, row[1:]) for row in rows]
         else:
@@ -139,16 +133,13 @@ class TableInvocation(_Invocation):
     def join(self, frame: Frame, source: Expr, *, keep_unmatched: bool) -> None:
         """Grows the frame by the function's columns, with a row for each row that it yields."""
         plan, context, inputs = self._plan, self._plan.context, frame.table
-        if (
-            self._pin.builtin
-            or (binding := self._bind(inputs, self._pin.overloads)).routine.columns is None
-        ):
+        binding = None if self._pin.builtin else self._bind(inputs, self._pin.overloads)
+        if binding is None or (declared := binding.routine.columns) is None:
             raise compilation_error(f"{self._function} is not a table function.")
-        assert binding.routine.columns is not None
-        renamed = [name.name for name in source.args["alias"].columns]
-        names = [*renamed, *(name for name, _ in binding.routine.columns[len(renamed) :])]
+        renamed = source.alias_column_names
+        names = [*renamed, *(name for name, _ in declared[len(renamed) :])]
         outputs = {name: fresh_name() for name in names}
-        types = [SqlType("NUMBER"), SqlType("BOOLEAN"), *(t for _, t in binding.routine.columns)]
+        types = [SqlType("NUMBER"), SqlType("BOOLEAN"), *(t for _, t in declared)]
         listed = zip(["_input", "_at_end", *outputs.values()], types, strict=False)
         results = plan.scratch([Column(name, type_.duck) for name, type_ in listed])
         read = self._reader(inputs, binding)
@@ -181,7 +172,7 @@ class TableInvocation(_Invocation):
                 "ORDER BY _input, _output"
             )
         )
-        typed = zip(outputs.values(), binding.routine.columns, strict=False)
+        typed = zip(outputs.values(), declared, strict=False)
         plan.lose_offsets(frame.table, [c for c, (_, t) in typed if t.base == "TIMESTAMP_TZ"])
         frame.sources[source.alias] = outputs
         frame.count += 1

@@ -34,7 +34,7 @@ def lower(plan: StatementPlan, tree: E) -> E:
     if any(trees.is_recursive(cte) and marking.has_call(cte) for cte in tree.find_all(exp.CTE)):
         raise marking.misplaced("a recursive CTE")
     for select in _selects_in_order(tree):
-        if any(map(marking.is_call, trees.own_nodes(select))):
+        if _has_own_call(select):
             Lowering(plan, select).run()
     if marking.has_call(tree):
         raise marking.misplaced("this part of a statement")
@@ -58,13 +58,11 @@ class Lowering:
     def _run(self) -> None:
         select = self._select
         for node in trees.own_nodes(select):
-            if marking.is_call(node) and isinstance(
-                node.find_ancestor(exp.Lambda, exp.Select), exp.Lambda
-            ):
+            if marking.is_call(node) and node.find_ancestor(exp.Lambda, exp.Select) is not select:
                 raise marking.misplaced("a lambda")
         frames.name_sources(select)
         self._lower_sources()
-        if not self._calls_remain():
+        if not _has_own_call(select):
             return
         for node in trees.own_nodes(select):
             # An alias or a condition is copied, and each copy must see the same value.
@@ -77,7 +75,7 @@ class Lowering:
         self._filter()
         if select.args.get("group") or select.args.get("having") or aliases.aggregates(select):
             self._evaluate(lambda: [*aliases.group_keys(select), *aliases.aggregates(select)])
-            if not self._calls_remain():
+            if not _has_own_call(select):
                 return
             aliases.split_aggregation(select)
             self._filter()
@@ -91,9 +89,6 @@ class Lowering:
             node = node.parent
         inside = node.parent
         return inside is not None and not isinstance(inside, exp.From | exp.CTE | exp.DDL)
-
-    def _calls_remain(self) -> bool:
-        return any(map(marking.is_call, trees.own_nodes(self._select)))
 
     def _count(self) -> int:
         return len(trees.sources_of(self._select))
@@ -142,11 +137,8 @@ class Lowering:
         window = source.this if isinstance(source.this, exp.Window) else exp.Window()
 
         def inputs() -> list[Expr | None]:
-            return [
-                *call.expressions,
-                *(window.args.get("partition_by") or ()),
-                window.args.get("order"),
-            ]
+            keys = window.args.get("partition_by") or ()
+            return [*call.expressions, *keys, window.args.get("order")]
 
         self._evaluate(inputs, remaining)
         invocation = invocations.TableInvocation(self._plan, call, window)
@@ -184,7 +176,7 @@ class Lowering:
         if select.args.get("distinct") or not (order or limit):
             return
         self._evaluate(lambda: [select.args.get("order")])
-        if self._calls_remain():
+        if _has_own_call(select):
             clauses = {key: select.args.pop(key, None) for key in ("limit", "offset")}
             self._compute([], 0, {**clauses, "order": order})
 
@@ -199,10 +191,8 @@ class Lowering:
         select = self._select
         if not remaining:
             # These expressions need the original sources, so compute them once all are joined.
-            nodes = [
-                *nodes,
-                *(n for n in self._tied_to_sources() if not any(n is m for m in nodes)),
-            ]
+            listed = set(map(id, nodes))
+            nodes = [*nodes, *(node for node in self._tied_to_sources() if id(node) not in listed)]
         extras: dict[str, Expr] = {}
         plain: list[str] = []
         scalars = []
@@ -253,6 +243,10 @@ class Lowering:
         return frames.freeze(self._plan, select, count, extras, applied, clauses)
 
 
+def _has_own_call(select: exp.Select) -> bool:
+    return any(map(marking.is_call, trees.own_nodes(select)))
+
+
 def _has_pin(root: Expr) -> bool:
     return any(map(pin_of, trees.own_nodes(root)))
 
@@ -297,12 +291,14 @@ def _branch_conditions(parent: Expr, child: Expr) -> list[Expr]:
         when = condition.parent
         case = when.parent if when and when.arg_key == "ifs" else None
         if case and case.this:
-            subject = exp.Paren(this=case.this.copy())
-            return exp.EQ(this=subject, expression=exp.Paren(this=condition.copy()))
-        return exp.Cast(this=condition.copy(), to=exp.DataType.build("BOOLEAN"))
+            return exp.EQ(this=operand(case.this), expression=operand(condition))
+        return trees.cast(condition.copy(), "BOOLEAN")
+
+    def operand(value: Expr) -> Expr:
+        return exp.Paren(this=value.copy())
 
     def is_null(value: Expr) -> Expr:
-        return exp.Is(this=exp.Paren(this=value.copy()), expression=exp.Null())
+        return exp.Is(this=operand(value), expression=exp.Null())
 
     key, index = child.arg_key, child.index or 0
     match parent:
@@ -318,10 +314,8 @@ def _branch_conditions(parent: Expr, child: Expr) -> list[Expr]:
         case exp.DecodeCase() if index > 1:
             subject, *rest = parent.expressions
             tests: list[Expr] = [
-                exp.NullSafeEQ(
-                    this=exp.Paren(this=subject.copy()), expression=exp.Paren(this=s.copy())
-                )
-                for s in rest[: index - 1 : 2]
+                exp.NullSafeEQ(this=operand(subject), expression=operand(search))
+                for search in rest[: index - 1 : 2]
             ]
             taken = [tests.pop()] if index % 2 == 0 else []
             return [*(exp.Not(this=exp.Paren(this=test)) for test in tests), *taken]

@@ -135,10 +135,8 @@ def _bind_constant(plan: StatementPlan, call: exp.Anonymous, builtin: Builtin) -
     if not constant or (conditional and call.parent_select):
         return False
     values = [a.name if a.is_string else plan.binds[a.name] for a in call.expressions]
-    bind = plan.bind(None)
-    type_ = exp.DataType.build(str(parse_type(builtin.returns)), dialect="snowflake")
-    read = exp.ParseJSON(this=bind) if parse_type(builtin.returns).is_json else bind
-    call.replace(exp.Cast(this=read, to=type_))
+    bind, returns = plan.bind(None), parse_type(builtin.returns)
+    call.replace(trees.cast(exp.ParseJSON(this=bind) if returns.is_json else bind, returns))
 
     def run() -> None:
         plan.binds[bind.name] = builtin.call(plan.context, call.name, values)

@@ -12,7 +12,7 @@ from snoweaver.local.core.context import Context
 from snoweaver.local.errors import EngineError, compilation_error, not_found
 from snoweaver.local.result import SEMI_STRUCTURED, Column, Result
 from snoweaver.local.sql import kinds, trees
-from snoweaver.local.sql.column_notes import offsets_dropped
+from snoweaver.local.sql.column_properties import ColumnProperties
 from snoweaver.local.sql.functions import flatten, offsets
 from snoweaver.local.sql.inference import Shape, Types
 from snoweaver.local.sql.parsing import Binds
@@ -34,21 +34,21 @@ class StatementPlan:
         self.context = context
         self.binds: Binds = {}
         self.steps: list[Callable[[], object]] = []
-        # What to do once the statement has written its rows, each thing once.
-        self.endings: dict[object, Callable[[], object]] = {}
+        # The TIMESTAMP_TZ columns that the statement writes, each with its table.
+        self.offset_columns: set[tuple[Name, str]] = set()
         self.offsets = offsets.Offsets(self.binds, context.state.timezone)
-        self._link = context.connection
+        self._connection = context.connection
         self._scratch: list[tuple[str, Name]] = []
         self._tables: dict[Name, list[Column]] = {}
         self._zoned: dict[Name, dict[str, str]] = {}
 
     def __enter__(self) -> Self:
-        self._link.lock.acquire()
+        self._connection.lock.acquire()
         try:
-            self._link.use(self.context.database, self.context.schema)
-            self._link.use_time_zone(self.context.state.timezone)
+            self._connection.use(self.context.database, self.context.schema)
+            self._connection.use_time_zone(self.context.state.timezone)
         except BaseException:
-            self._link.lock.release()
+            self._connection.lock.release()
             raise
         return self
 
@@ -57,16 +57,18 @@ class StatementPlan:
             # In a failed transaction this fails too, and the rollback removes them instead.
             with suppress(EngineError):
                 for kind, name in self._scratch:
-                    self._link.run(f"DROP {kind} IF EXISTS {name.quoted}")
+                    self._connection.run(f"DROP {kind} IF EXISTS {name.quoted}")
         finally:
-            self._link.lock.release()
+            self._connection.lock.release()
 
     def translate(self, tree: Expr) -> Translated:
-        translated = translate(tree.copy(), self._read_columns, self._link.locate, self.offsets)
+        translated = translate(
+            tree.copy(), self._read_columns, self._connection.locate, self.offsets
+        )
         if flatten.DESCENDANTS in translated.sql:
-            self._link.define(flatten.DESCENDANTS, flatten.descendants)
+            self._connection.define(flatten.DESCENDANTS, flatten.descendants)
         if offsets.NOTE_DROP in translated.sql:
-            self._link.define(offsets.NOTE_DROP, offsets.note_drop)
+            self._connection.define(offsets.NOTE_DROP, offsets.note_drop)
         return translated
 
     def shape(self, query: Expr) -> Shape:
@@ -77,7 +79,7 @@ class StatementPlan:
 
     def _read_columns(self, name: Name) -> list[Column]:
         """A table's columns, among which those that may have lost an offset are told apart."""
-        noted = offsets_dropped(self.context, name)
+        noted = ColumnProperties.of(self.context, name).offsets_dropped
         self.offsets.dropped |= any(noted.values())
         # In a session in UTC, a column that has only UTC's offset reads as a local time does.
         apart = [column for column, lost in noted.items() if lost or not self.offsets.in_utc]
@@ -89,7 +91,7 @@ class StatementPlan:
 
     def run(self, query: Translated, prefix: str = "") -> Result:
         self.context.check_interrupt()
-        return self._link.run_long(
+        return self._connection.run_long(
             prefix + query.sql, {key: self.binds[key] for key in query.binds}
         )
 
@@ -100,12 +102,12 @@ class StatementPlan:
 
     def table_columns(self, name: Name) -> list[Column]:
         if name not in self._tables:
-            place = self._link.locate(name)
+            place = self._connection.locate(name)
             if place.database != "temp":
                 self.context.require_schema(name.database, name.schema)
                 self.require_same_case(name)
             try:
-                found = self._link.run(f"FROM {place.quoted} LIMIT 0")
+                found = self._connection.run(f"FROM {place.quoted} LIMIT 0")
             except EngineError as error:
                 raise not_found("object", name) if error.sql_error_code == 2003 else error from None
             self._tables[name] = list(found.columns)
@@ -130,7 +132,7 @@ class StatementPlan:
         """An empty table that lasts as long as the statement. The types are DuckDB's."""
         name = Name("temp", "main", trees.fresh_name())
         listed = ", ".join(f"{quoted(column)} {type_}" for column, type_ in columns)
-        self._link.run(f"CREATE TEMPORARY TABLE {name.quoted} ({listed})")
+        self._connection.run(f"CREATE TEMPORARY TABLE {name.quoted} ({listed})")
         self._scratch.append(("TABLE", name))
         self._tables[name] = list(columns)
         return name
@@ -138,7 +140,7 @@ class StatementPlan:
     def scratch_view(self, query: str) -> Name:
         """As `scratch`, for a query in DuckDB's own SQL."""
         name = Name("temp", "main", trees.fresh_name())
-        self._link.run(f"CREATE TEMPORARY VIEW {name.quoted} AS {query}")
+        self._connection.run(f"CREATE TEMPORARY VIEW {name.quoted} AS {query}")
         self._scratch.append(("VIEW", name))
         return name
 
@@ -165,7 +167,7 @@ class StatementPlan:
         remaining = iter(rows)
         while chunk := list(itertools.islice(remaining, _ROWS_IN_ONE_INSERT)):
             columns = [json.dumps(values, default=_text) for values in zip(*chunk, strict=True)]
-            self._link.run(f"INSERT INTO {name.quoted} SELECT {reads}", columns)
+            self._connection.run(f"INSERT INTO {name.quoted} SELECT {reads}", columns)
 
     def relation(self, result: Result) -> exp.Table:
         """A table that holds a result's rows."""
@@ -175,7 +177,10 @@ class StatementPlan:
         self.insert(name, types, result.rows)
         return trees.table(name)
 
-    def run_steps(self) -> None:
+    def run_steps(self, *following: Translated) -> None:
+        """Has DuckDB compile the statements that follow first, so that a bad one calls nothing."""
+        for statement in following if self.steps else ():
+            self.run(statement, "EXPLAIN ")
         while self.steps:
             self.steps.pop(0)()
 

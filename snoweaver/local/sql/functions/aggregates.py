@@ -6,9 +6,8 @@ from snoweaver.local.errors import unsupported
 from snoweaver.local.sql import kinds
 from snoweaver.local.sql.functions import json_sql, numbers
 from snoweaver.local.sql.functions.conversions import as_json, text
-from snoweaver.local.sql.trees import duck, swap
+from snoweaver.local.sql.trees import CALL_CLAUSES, duck, swap
 
-_WRAPPERS = exp.WithinGroup | exp.Window | exp.IgnoreNulls | exp.RespectNulls
 _PRESENT = "list_filter(COALESCE(<0>, []), lambda _v: _v IS NOT NULL)"
 _OBJECT = json_sql.sorted_keys("""to_json(map_from_entries(list_filter(
     COALESCE(<0>, []), lambda _e: _e[1] IS NOT NULL AND _e[2] IS NOT NULL)))""")
@@ -16,13 +15,13 @@ _OBJECT = json_sql.sorted_keys("""to_json(map_from_entries(list_filter(
 
 def translate(whole: Expr) -> Expr:
     """Translates a call with its WITHIN GROUP and OVER, or gives it back."""
-    if isinstance(whole.parent, _WRAPPERS) and whole.arg_key == "this":
+    if isinstance(whole.parent, CALL_CLAUSES) and whole.arg_key == "this":
         return whole
     call = whole
-    while isinstance(call, _WRAPPERS):
+    while isinstance(call, CALL_CLAUSES):
         call = call.this
     kind, value = kinds.of(whole), call.this
-    is_fixed = kinds.scale_of(kind) is not None
+    is_fixed = kinds.is_fixed(kind)
 
     def over(template: str, *arguments: Expr) -> Expr:
         """Another aggregate, over the same window."""

@@ -35,15 +35,13 @@ _COUNTS: dict[type[Expr], tuple[str, ...]] = {
     exp.Chr: ("expressions",),
     exp.DateFromParts: ("year", "month", "day"),
 }
-_TAKES_NUMBERS = (
+TAKES_NUMBERS = (
     *(exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Mod, exp.Neg, exp.Abs, exp.Round, exp.Floor),
     *(exp.Ceil, exp.Sum, exp.Avg, exp.Sqrt, exp.Pow, exp.Sign, exp.Trunc, exp.Ln, exp.Log, exp.Exp),
     *(exp.Median, exp.Stddev, exp.StddevPop, exp.Variance, exp.VariancePop),
 )
-_COMPARES = (
-    *(exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ, exp.GT, exp.GTE, exp.LT, exp.LTE),
-    *(exp.Between, exp.In),
-)
+EQUALITIES = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ, exp.In)
+ORDERINGS = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between)
 # DuckDB reads these as Snowflake does, and far more cheaply than a full conversion.
 _PLAIN_MOMENT = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)?)?")
 # Room for an id of 29 digits, and for any fraction that a file is likely to hold.
@@ -69,12 +67,12 @@ def apply(node: Expr) -> None:
                 swap(operand, _integer)
             elif kinds.of(operand) == kinds.TEXT:
                 _convert(operand, kinds.CLOCK)
-    elif isinstance(node, _TAKES_NUMBERS):
+    elif isinstance(node, TAKES_NUMBERS):
         for operand in filter(None, (node.this, node.expression)):
             for value in trees.operands(operand):
                 if kinds.of(value) == kinds.TEXT:
                     _convert(value, kinds.FLOAT)
-    elif isinstance(node, _COMPARES):
+    elif isinstance(node, EQUALITIES + ORDERINGS):
         if not trees.is_assignment(node):
             _meet(list(node.iter_expressions()), _NUMBER_IN_TEXT)
     elif isinstance(node, exp.Greatest | exp.Least):
@@ -96,7 +94,7 @@ def _integer(number: Expr) -> Expr:
 def _meet(operands: list[Expr], number: str) -> None:
     """Text takes the type of the numbers or dates beside it."""
     kind = kinds.common(kinds.of(o) for o in operands if not isinstance(o, exp.Null))
-    if kinds.scale_of(kind) is not None:
+    if kinds.is_fixed(kind):
         kind = number
     for operand in operands if kind in kinds.MOMENTS or kinds.is_number(kind) else ():
         if kinds.of(operand) == kinds.TEXT and not is_plain_moment(operand.this):
@@ -106,7 +104,7 @@ def _meet(operands: list[Expr], number: str) -> None:
 def _widen(choices: list[Expr], kind: str) -> None:
     """DuckDB would drop places to keep 38 digits, and cannot mix instants with offsets."""
     for choice in choices:
-        if kinds.scale_of(kind) and kinds.scale_of(kinds.of(choice)) is not None:
+        if kinds.scale_of(kind) and kinds.is_fixed(kinds.of(choice)):
             _convert(choice, kind)
         elif kinds.ZONED in (kind, kinds.of(choice)) and kind in kinds.MOMENTS:
             swap(choice, lambda value: dates.convert(value, kind))

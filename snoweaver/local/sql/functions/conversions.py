@@ -44,9 +44,11 @@ def text(value: Expr) -> Expr:
     return kinds.noted(shown, kinds.TEXT)
 
 
-def scalar(variant: Expr) -> Expr:
-    """A VARIANT's text, for a cast to read."""
-    return kinds.noted(duck(json_sql.scalar("<0>"), variant), kinds.TEXT)
+def scalar(value: Expr) -> Expr:
+    """A VARIANT's text, for a cast to read. Any other value is given back."""
+    if kinds.of(value) != kinds.VARIANT:
+        return value
+    return kinds.noted(duck(json_sql.scalar("<0>"), value), kinds.TEXT)
 
 
 def as_json(value: Expr) -> Expr:
@@ -65,7 +67,7 @@ def as_json(value: Expr) -> Expr:
         made = once(json_sql.tagged_float("_x"), duck("CAST(<0> AS DOUBLE)", value))
     elif kind == kinds.BINARY:
         made = once(f"to_json(if(_x = ''::BLOB, '', '{TAG}') || hex(_x))", value)
-    elif kind in (*kinds.MOMENTS, kinds.TIME):
+    elif kind in kinds.TEMPORAL:
         tag = json_sql.LOCAL_TAG if kind == kinds.INSTANT else TAG
         made = duck(f"to_json('{tag}' || <0>)", text(value))
     else:
@@ -76,3 +78,8 @@ def as_json(value: Expr) -> Expr:
 def as_element(value: Expr) -> Expr:
     """In an array, SQL NULL is `undefined`."""
     return duck(f"COALESCE(<0>, {json_sql.UNDEFINED})", as_json(value))
+
+
+def as_list(value: Expr) -> Expr:
+    """An array as DuckDB's list, and NULL for any other value."""
+    return once(f"CASE WHEN starts_with(_x, '[') THEN {json_sql.items('_x')} END", as_json(value))

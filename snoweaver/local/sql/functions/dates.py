@@ -34,11 +34,9 @@ _ISO = rf"""regexp_replace(regexp_replace(regexp_replace({_TEXT}, '([T ]\d\d)$',
     '([T ]\d\d:\d\d)([Z+-])', '\1:00\2')"""
 
 _TIME = rf"""CASE WHEN regexp_full_match({_TEXT}, '\d+')
-        THEN CAST({{}} AS TIME)
+        THEN CAST(make_timestamp(TRY_CAST({_MICROSECONDS} AS BIGINT)) AS TIME)
     ELSE COALESCE(CAST(try_strptime({_TO_MICROSECONDS}, {list(datetime_formats.TIMES)}) AS TIME),
-        TRY_CAST({_TEXT} AS TIME)) END""".replace(
-    "{}", f"make_timestamp(TRY_CAST({_MICROSECONDS} AS BIGINT))"
-)
+        TRY_CAST({_TEXT} AS TIME)) END"""
 # The last day of a month moves to the last day of the other.
 _LATER = "(<0> + to_months(CAST(<1> AS INTEGER)))"
 _MONTHS_LATER = f"""cast_to_type({_LATER} + to_days(CAST(if(CAST(<0> AS DATE) = last_day(<0>),
@@ -52,7 +50,7 @@ _MONTHS_BETWEEN = f"""CAST(date_diff('month', <1>, <0>) + if(day(<0>) = day(<1>)
 def translate(node: Expr) -> Expr:
     """Translates one node whose children are done, or gives it back."""
     match node:
-        case exp.Cast() if (kind := kinds.of(node)) in (*kinds.MOMENTS, kinds.TIME):
+        case exp.Cast() if (kind := kinds.of(node)) in kinds.TEMPORAL:
             converted = convert(node.this, kind, safe=isinstance(node, exp.TryCast))
             return _cut(converted, trees.note(node, PRECISION))
         case exp.Anonymous() if node.name.upper() in kinds.CONVERTERS:
@@ -67,12 +65,12 @@ def translate(node: Expr) -> Expr:
         case exp.DateDiff():
             node.set("this", moment(node.this))
             node.set("expression", moment(node.expression))
-        case exp.TimestampTrunc() | exp.DateTrunc() if node.text("unit") == "NANOSECOND":
-            return moment(node.this)
-        case exp.TimestampTrunc() | exp.DateTrunc() if kinds.of(node) == kinds.TIME:
-            node.set("this", duck("(DATE '1970-01-01' + <0>)", node.this))
-            return duck("CAST(<0> AS TIME)", node)
         case exp.TimestampTrunc() | exp.DateTrunc():
+            if node.text("unit") == "NANOSECOND":
+                return moment(node.this)
+            if kinds.of(node) == kinds.TIME:
+                node.set("this", duck("(DATE '1970-01-01' + <0>)", node.this))
+                return duck("CAST(<0> AS TIME)", node)
             node.set("this", moment(node.this))
             return _same_type(node)
         case exp.MonthsBetween():
@@ -169,12 +167,16 @@ def convert(value: Expr, kind: str, *, safe: bool = False) -> Expr:
         if given in kinds.MOMENTS:
             return zones.zoned(value)
         return _with_offset(value, lambda text, half: convert(text, half, safe=safe))
-    if given in (*kinds.MOMENTS, kinds.TIME):
+    if given in kinds.TEMPORAL:
         value = zones.instant(value) if type_ == kinds.INSTANT else zones.clock(value)
         middle = "CAST(<0> AS TIMESTAMP)" if (given, kind) == (kinds.INSTANT, kinds.TIME) else "<0>"
         return kinds.noted(duck(f"CAST({middle} AS {type_})", value), kind)
-    if kind == kinds.TIME:
-        return kinds.noted(once(_or_fail(_TIME, type_, safe), value), kind)
+    read = _TIME if kind == kinds.TIME else _automatic(given, type_)
+    return kinds.noted(once(_or_fail(read, type_, safe), value), kind)
+
+
+def _automatic(given: str, type_: str) -> str:
+    """Reads `_x`, of the given kind, as a date or timestamp in any of the automatic formats."""
     text = _TO_MICROSECONDS
     others = [f for f in datetime_formats.AUTOMATIC if "%z" not in f or type_ == kinds.INSTANT]
     if type_ != kinds.INSTANT:
@@ -183,17 +185,16 @@ def convert(value: Expr, kind: str, *, safe: bool = False) -> Expr:
     seconds = "NULL" if type_ == "DATE" else _from_epoch(f"{_DIGITS} * 1000000", type_)
     # DuckDB takes milliseconds to compile each branch, so those that cannot apply are left out.
     if kinds.is_number(given):
-        return kinds.noted(once(_or_fail(f"CAST({seconds} AS {type_})", type_, safe), value), kind)
+        return f"CAST({seconds} AS {type_})"
     not_text = f"""
         WHEN typeof(_x) = 'DATE' OR typeof(_x) LIKE 'TIMESTAMP%' THEN TRY_CAST(_x AS {type_})
         WHEN typeof(_x) <> 'VARCHAR' THEN {seconds}"""
-    read = rf"""CASE {"" if given == kinds.TEXT else not_text}
+    return rf"""CASE {"" if given == kinds.TEXT else not_text}
         WHEN regexp_matches({_TEXT}, '^\d{{4}}-\d')
             THEN COALESCE(TRY_CAST({_TEXT} AS {type_}), TRY_CAST({_ISO} AS {type_}))
         WHEN regexp_full_match({_TEXT}, '-?\d+(\.\d+)?') THEN {_from_epoch(_MICROSECONDS, type_)}
         WHEN regexp_matches({_TEXT}, '\d')
         THEN CAST(try_strptime({text}, [{", ".join(map(duck_literal, others))}]) AS {type_}) END"""
-    return kinds.noted(once(_or_fail(read, type_, safe), value), kind)
 
 
 def read_epochs_locally(nodes: list[Expr]) -> None:

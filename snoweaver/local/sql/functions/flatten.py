@@ -11,7 +11,7 @@ from snoweaver.local.errors import compilation_error
 from snoweaver.local.sql import laterals, strictness, trees
 from snoweaver.local.sql.functions import json_sql
 from snoweaver.local.sql.functions.variants import is_variant, json_path
-from snoweaver.local.sql.inference import FLATTEN_COLUMNS
+from snoweaver.local.sql.inference import FLATTEN_COLUMNS, SPLIT_COLUMNS
 from snoweaver.local.sql.trees import duck
 from snoweaver.local.syntax.variant_tags import TAG
 
@@ -47,8 +47,7 @@ def translate(source: Expr) -> None:
         whole = duck("json_extract(<0>, <1>)", whole, json_path(path))
     if (mode := _constant(given, "MODE", "BOTH")) not in _BY_MODE:
         raise compilation_error(f"invalid value '{mode}' for FLATTEN's MODE.")
-    alias = source.args.get("alias")
-    names = [name.name for name in alias.columns] if alias and alias.columns else FLATTEN_COLUMNS
+    names = source.alias_column_names or list(FLATTEN_COLUMNS)
     recursive = _constant(given, "RECURSIVE", "FALSE") == "TRUE"
     parts = _BY_MODE[mode]
     if recursive:
@@ -71,9 +70,7 @@ def split_to_table(source: Expr) -> None:
     parts = "list_transform(<0>, lambda _v, _n: struct_pack(i := _n, v := _v))"
     pieces = duck("string_split(<0>, <1>)", source.this.this, source.this.expression)
     values = map(duck, ("_seq", "_part.i", "_part.v"))
-    laterals.unnest(
-        source, pieces, parts, list(map(trees.aliased, values, ("SEQ", "INDEX", "VALUE")))
-    )
+    laterals.unnest(source, pieces, parts, list(map(trees.aliased, values, SPLIT_COLUMNS)))
 
 
 def descendants(document: str, mode: str, with_this: bool) -> str:
@@ -85,15 +82,7 @@ def descendants(document: str, mode: str, with_this: bool) -> str:
     def walk(value: Any, path: str) -> Iterator[dict[str, Any]]:
         children: list[tuple[str | None, int | None, str, Any]] = []
         if isinstance(value, dict) and mode != "ARRAY":
-            children = [
-                (
-                    key,
-                    None,
-                    f".{key}" if re.fullmatch(_PLAIN_KEY, key) else f"['{key}']",
-                    value[key],
-                )
-                for key in sorted(value)
-            ]
+            children = [(key, None, _step(key), value[key]) for key in sorted(value)]
         elif isinstance(value, list) and mode != "OBJECT":
             children = [
                 (None, index, f"[{index}]", item) for index, item in enumerate(value) if item != TAG
@@ -104,6 +93,10 @@ def descendants(document: str, mode: str, with_this: bool) -> str:
             yield from walk(child, path + step)
 
     return text(list(walk(json.loads(document), "")))
+
+
+def _step(key: str) -> str:
+    return f".{key}" if re.fullmatch(_PLAIN_KEY, key) else f"['{key}']"
 
 
 def _arguments(call: Expr) -> dict[str, Expr]:

@@ -17,9 +17,8 @@ _TRANSLATED = {
     kinds.TEXT: """
         BASE64_DECODE_STRING CHAR CHR CURRENT_VERSION DAYNAME HEX_DECODE_STRING INSERT
         JSON_EXTRACT_PATH_TEXT LISTAGG LOWER LTRIM MD5 MD5_HEX MONTHNAME RANDSTR REPLACE RTRIM
-        SHA1 SHA1_HEX SHA2 SHA2_HEX SPACE SPLIT_PART STRTOK TO_CHAR TO_VARCHAR TRANSLATE TRIM
-        UPPER UUID_STRING""",
-    kinds.fixed(0): """
+        SHA1 SHA1_HEX SHA2 SHA2_HEX SPACE SPLIT_PART STRTOK TRANSLATE TRIM UPPER UUID_STRING""",
+    kinds.INTEGER: """
         APPROX_COUNT_DISTINCT ARRAY_SIZE ASCII BITAND BITANDAGG BITAND_AGG BITMAP_BIT_POSITION
         BITMAP_BUCKET_NUMBER BITNOT BITOR BITORAGG BITOR_AGG BITSHIFTLEFT BITSHIFTRIGHT BITXOR
         BITXORAGG BITXOR_AGG BIT_AND BIT_ANDAGG BIT_AND_AGG BIT_NOT BIT_OR BIT_ORAGG BIT_OR_AGG
@@ -81,7 +80,7 @@ DEFINED: dict[str, tuple[str, list[Definition]]] = {}
 
 def _define(signature: str, returns: str, template: str) -> None:
     names, parameters = re.findall(r"(.*?)\((.*)\)", signature)[0]
-    listed = [(word, default) for word, default in re.findall(r"(\w+)=?(\S*?)(?:, |$)", parameters)]
+    listed = re.findall(r"(\w+)=?(\S*?)(?:, |$)", parameters)
     for name in names.split():
         DEFINED.setdefault(name, (returns, []))[1].append(Definition(listed, template))
 
@@ -96,7 +95,6 @@ def _keys(items: str) -> str:
     return f"[{comparable('_k')} FOR _k IN {items}]"
 
 
-_WHOLE = kinds.fixed(0)
 _POSITION = f"list_position({_keys('<1>')}, {comparable('<0>')})"
 _KEYED = f"[row({json_sql.sort_key('_v')}, _v) FOR _v IN <0> IF _v <> {UNDEFINED}]"
 _GAPS = f"[_v FOR _v IN <0> IF _v = {UNDEFINED}]"
@@ -160,7 +158,7 @@ _define(
 _define("ARRAY_GENERATE_RANGE(int, int, int=1)", kinds.VARIANT, "to_json(range(<0>, <1>, <2>))")
 _define("ARRAY_MIN(array)", kinds.VARIANT, f"list_min({_KEYED})[2]")
 _define("ARRAY_MAX(array)", kinds.VARIANT, f"list_max({_KEYED})[2]")
-_define("ARRAY_POSITION(element, array)", _WHOLE, f"({_POSITION} - 1)")
+_define("ARRAY_POSITION(element, array)", kinds.INTEGER, f"({_POSITION} - 1)")
 _define(
     "ARRAY_CONTAINS(element, array)",
     kinds.BOOLEAN,
@@ -233,12 +231,12 @@ for _spellings, _kind, _types in (
 
 _define(
     "AS_INTEGER(variant)",
-    _WHOLE,
+    kinds.INTEGER,
     f"if({has_type('INTEGER', 'DECIMAL')}, CAST({json_sql.scalar('<0>')} AS HUGEINT), NULL)",
 )
 _define(
     "JAROWINKLER_SIMILARITY(text, text)",
-    _WHOLE,
+    kinds.INTEGER,
     "CAST(floor(jaro_winkler_similarity(lower(<0>), lower(<1>)) * 100) AS INTEGER)",
 )
 _INITCAP = """CASE WHEN <0> IS NOT NULL AND <1> IS NOT NULL THEN array_to_string(list_transform(
@@ -247,8 +245,8 @@ _INITCAP = """CASE WHEN <0> IS NOT NULL AND <1> IS NOT NULL THEN array_to_string
 _WORD_BREAKS = duck_literal(' \t\n\r\f\v!?@"^#$&~_,.:;+-*%/|\\[](){}<>')
 _define("INITCAP(text)", kinds.TEXT, _INITCAP.replace("<1>", _WORD_BREAKS))
 _define("INITCAP(text, text)", kinds.TEXT, _INITCAP)
-_define("OCTET_LENGTH(binary)", _WHOLE, "octet_length(<0>)")
-_define("BIT_LENGTH(binary)", _WHOLE, "(octet_length(<0>) * 8)")
+_define("OCTET_LENGTH(binary)", kinds.INTEGER, "octet_length(<0>)")
+_define("BIT_LENGTH(binary)", kinds.INTEGER, "(octet_length(<0>) * 8)")
 _define("HEX_ENCODE(binary, int=1)", kinds.TEXT, "if(<1> = 0, lower(hex(<0>)), hex(<0>))")
 # DuckDB would pad an odd number of digits.
 _FROM_HEX = "from_hex(<0> || if(length(<0>) % 2 = 1, '?', ''))"
@@ -268,7 +266,7 @@ _BYTES = f"""CASE replace(upper(<1>), '-', '') WHEN 'HEX' THEN {_FROM_HEX}
     WHEN 'BASE64' THEN from_base64(<0>) WHEN 'UTF8' THEN encode(<0>) END"""
 _define("TO_BINARY(text, text='HEX')", kinds.BINARY, _BYTES)
 _define("TRY_TO_BINARY(text, text='HEX')", kinds.BINARY, f"try({_BYTES})")
-_define("GETBIT(int, int)", _WHOLE, "((<0> >> <1>) & 1)")
+_define("GETBIT(int, int)", kinds.INTEGER, "((<0> >> <1>) & 1)")
 _define(
     "HAVERSINE(float, float, float, float)",
     kinds.FLOAT,

@@ -24,16 +24,12 @@ def translate(node: Expr) -> Expr:
     match node:
         case exp.Cast() if kinds.is_number(kind):
             return cast(node.this, node.to.sql("duckdb"), safe=isinstance(node, exp.TryCast))
-        case exp.ToNumber():
+        case exp.ToNumber() | exp.ToDouble():
             size = int(node.text("precision") or 38), int(node.text("scale") or 0)
-            type_ = SqlType("NUMBER", *size).duck
+            type_ = SqlType("NUMBER", *size).duck if isinstance(node, exp.ToNumber) else "DOUBLE"
             if node.args.get("format"):
                 return _formatted(node, type_)
             return cast(node.this, type_, safe=bool(node.args.get("safe")))
-        case exp.ToDouble():
-            if node.args.get("format"):
-                return _formatted(node, "DOUBLE")
-            return cast(node.this, "DOUBLE", safe=bool(node.args.get("safe")))
         case exp.Div() if scale is not None:
             return quotient(node.this, node.expression, kind)
         case exp.Div() if not kind and not any(o.find(exp.Div) for o in node.iter_expressions()):
@@ -58,7 +54,7 @@ def cast(value: Expr, type_: str, *, safe: bool = False) -> Expr:
     if safe and kind == kinds.TEXT:
         # DuckDB would read 1_000 and 0x1F.
         value = duck("regexp_replace(<0>, '[_xXbB]', '?')", value)
-    if type_ in ("HUGEINT", "INT128") and kind not in (kinds.TEXT, kinds.fixed(0)):
+    if type_ in ("HUGEINT", "INT128") and kind not in (kinds.TEXT, kinds.INTEGER):
         # Straight to an integer, DuckDB rounds a half to the even neighbour.
         value = duck(f"{verb}(<0> AS DECIMAL(38, 0))", value)
     return duck(f"{verb}(<0> AS {type_})", value)

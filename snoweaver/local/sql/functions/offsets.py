@@ -47,7 +47,7 @@ class Offsets:
 
     def watch(self, nodes: Iterable[Expr]) -> None:
         """Adds the checks to the nodes of a tree whose kinds are noted."""
-        for node in [node for node in nodes if kinds.of(node) in (kinds.OFFSET, kinds.ZONED)]:
+        for node in [node for node in nodes if kinds.of(node) in kinds.ANY_TZ]:
             if kinds.of(node) == kinds.ZONED:
                 if node.parent and kinds.of(node.parent) == kinds.OFFSET:
                     self.watch_source(node)
@@ -132,7 +132,7 @@ def _can_keep(query: Expr, types: Types) -> bool:
 
 def as_dropped(column: str) -> Expr:
     """A copy of a column that has lost offsets, in a table that has no notes of its own."""
-    cast = exp.Cast(this=trees.column(column), to=exp.DataType(this=exp.DataType.Type.TIMESTAMPTZ))
+    cast = trees.cast(trees.column(column), "TIMESTAMP_TZ")
     cast.meta[_DROPPED] = True
     return trees.aliased(cast, column)
 
@@ -167,14 +167,10 @@ def _converted(node: Expr) -> Expr | None:
 def _ignores_offset(user: Expr) -> bool:
     if isinstance(user, exp.ConvertTimezone):
         return not user.args.get("source_tz")
-    if _compares(user):
+    if isinstance(user, exp.Predicate) and not trees.is_assignment(user):
         # What repeats a GROUP BY key has to be translated as the key is.
         return not isinstance(user.find_ancestor(exp.Having, exp.Where), exp.Having)
     return kinds.of(user) == kinds.INSTANT
-
-
-def _compares(user: Expr | None) -> bool:
-    return isinstance(user, exp.Predicate) and not trees.is_assignment(user)
 
 
 def _needs_offset(user: Expr) -> bool:

@@ -9,17 +9,15 @@ from sqlglot import Expr, exp
 from snoweaver.local.errors import compilation_error, mistake_or_gap, unsupported
 from snoweaver.local.sql import kinds, trees
 from snoweaver.local.sql.functions import dates, json_sql, library
-from snoweaver.local.sql.functions.conversions import as_element, as_json, scalar, text
+from snoweaver.local.sql.functions.conversions import as_element, as_json, as_list, scalar, text
 from snoweaver.local.sql.trees import duck, once
 
 _T = exp.DataType.Type
-_TYPES = {
-    **dict.fromkeys(exp.DataType.INTEGER_TYPES, _T.INT128),
-    **dict.fromkeys((_T.ARRAY, _T.OBJECT, _T.VARIANT), _T.JSON),
-    **dict.fromkeys((_T.TIMESTAMP, _T.TIMESTAMPNTZ, _T.DATETIME), _T.TIMESTAMP),
-    **dict.fromkeys((_T.TIMESTAMPTZ, _T.TIMESTAMPLTZ), _T.TIMESTAMPTZ),
-    **dict.fromkeys((_T.BINARY, _T.VARBINARY), _T.VARBINARY),
-    **{_T.FLOAT: _T.DOUBLE, _T.TIME: _T.TIME},
+# The kinds whose types DuckDB spells another way, or without a size.
+_DUCKDB_TYPES = {
+    **{kinds.INTEGER: _T.INT128, kinds.FLOAT: _T.DOUBLE, kinds.VARIANT: _T.JSON},
+    **{kinds.BINARY: _T.VARBINARY, kinds.TIME: _T.TIME, kinds.CLOCK: _T.TIMESTAMP},
+    **dict.fromkeys(kinds.WITH_ZONE, _T.TIMESTAMPTZ),
 }
 _TOO_LONG = trees.failure("'String ''' || _x || ''' is too long for its type'", "VARCHAR")
 # Equal numbers have one hash, whatever their types.
@@ -32,9 +30,9 @@ def translate(node: Expr) -> Expr:
     match node:
         case exp.DataType():
             sizes = [size.name for size in node.expressions]
-            is_whole = node.this is _T.DECIMAL and sizes in ([], ["38"], ["38", "0"])
-            type_ = _T.INT128 if is_whole else _TYPES.get(node.this)
-            return exp.DataType(this=type_) if type_ else node
+            is_narrow = node.this is _T.DECIMAL and sizes and sizes[0] != "38"
+            type_ = _DUCKDB_TYPES.get(kinds.of_type(node))
+            return exp.DataType(this=type_) if type_ and not is_narrow else node
         case exp.HexString():
             return duck("from_hex(<0>)", exp.Literal.string(node.this))
         case exp.Upper():
@@ -92,15 +90,7 @@ def _defined(name: str, given: list[Expr]) -> Expr:
 
 
 def _as(type_: str, value: Expr) -> Expr:
-    return duck(f"CAST(<0> AS {type_})", _plain(value))
-
-
-def _plain(value: Expr) -> Expr:
-    return scalar(value) if kinds.of(value) == kinds.VARIANT else value
-
-
-def _as_list(value: Expr) -> Expr:
-    return once(f"CASE WHEN starts_with(_x, '[') THEN {json_sql.items('_x')} END", as_json(value))
+    return duck(f"CAST(<0> AS {type_})", scalar(value))
 
 
 _CONVERTERS: dict[str, Callable[[Expr], Expr]] = {
@@ -108,12 +98,12 @@ _CONVERTERS: dict[str, Callable[[Expr], Expr]] = {
     "int": partial(_as, "BIGINT"),
     "float": partial(_as, "DOUBLE"),
     "boolean": partial(_as, "BOOLEAN"),
-    "date": lambda value: dates.convert(_plain(value), kinds.DATE),
-    "time": lambda value: dates.convert(_plain(value), kinds.TIME),
+    "date": lambda value: dates.convert(scalar(value), kinds.DATE),
+    "time": lambda value: dates.convert(scalar(value), kinds.TIME),
     "binary": lambda v: v if kinds.of(v) == kinds.BINARY else duck("encode(<0>)", text(v)),
     "variant": as_json,
     "element": as_element,
-    "array": _as_list,
+    "array": as_list,
 }
 
 

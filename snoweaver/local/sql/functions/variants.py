@@ -10,11 +10,11 @@ from sqlglot import Expr, exp
 
 from snoweaver.local.errors import compilation_error, unsupported
 from snoweaver.local.sql import kinds, trees
-from snoweaver.local.sql.functions import json_parsing, json_sql, library
-from snoweaver.local.sql.functions.conversions import as_element, as_json, scalar, text
+from snoweaver.local.sql.functions import coercions, json_parsing, json_sql, library
+from snoweaver.local.sql.functions.conversions import as_element, as_json, as_list, scalar, text
 from snoweaver.local.sql.inference import Types
 from snoweaver.local.sql.kinds import PASSERS, branches
-from snoweaver.local.sql.trees import duck, once, swap
+from snoweaver.local.sql.trees import duck, duck_list, once, swap
 from snoweaver.local.syntax.names import duck_literal
 
 _CONTAINER = "container"
@@ -33,19 +33,13 @@ _EXACT_DOUBLE = f"""CASE WHEN regexp_matches({_TEXT}, '^-?[0-9]{{16}}') THEN {_W
 _AS_NUMBER = f"""CASE CAST(_x AS VARCHAR) WHEN 'true' THEN '1' WHEN 'false' THEN '0'
     ELSE {json_sql.scalar("_x")} END"""
 
-_COMPARISONS = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ, exp.EqualNull)
-_ORDERINGS = (exp.GT, exp.GTE, exp.LT, exp.LTE)
-_NUMERIC = (
-    *(exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Mod, exp.Neg, exp.Pow, exp.Abs, exp.Round, exp.Ceil),
-    *(exp.Floor, exp.Sqrt, exp.Ln, exp.Log, exp.Exp, exp.Sign, exp.Sum, exp.Avg, exp.Median),
-    *(exp.Stddev, exp.StddevPop, exp.StddevSamp, exp.Variance, exp.VariancePop),
-    *(exp.Greatest, exp.Least, exp.Trunc),
-)
+_EQUALITIES = (*coercions.EQUALITIES, exp.EqualNull, exp.Nullif)
+_NUMERIC = (*coercions.TAKES_NUMBERS, exp.Greatest, exp.Least)
 _LOGICAL = (exp.And, exp.Or, exp.Not, exp.Where, exp.Having, exp.Qualify, exp.CountIf)
 _TEXTUAL = (exp.DPipe, exp.Like, exp.ILike, exp.RegexpLike)
 _TAKES_VARIANT = (
     *PASSERS,
-    *(exp.Count, exp.ArrayAgg, exp.ArrayUniqueAgg, exp.ObjectAgg, exp.Mode, exp.ApproxDistinct),
+    *(exp.Count, exp.ArrayAgg, exp.ArrayUniqueAgg, exp.ObjectAgg, exp.ApproxDistinct),
     *(exp.IsNullValue, exp.StripNullValue, exp.Explode, exp.Lambda),
 )
 
@@ -97,16 +91,16 @@ def _special(node: Expr) -> Expr:
         case exp.Cast() if is_variant(node):
             template = {"ARRAY": _TO_ARRAY, "OBJECT": library.TO_OBJECT}.get(node.meta[_CONTAINER])
             return trees.each_once(template or "<0>", as_json(this))
-        case exp.Cast() | exp.ToNumber() if is_variant(this) and kinds.of(node) == kinds.fixed(0):
+        case exp.Cast() | exp.ToNumber() if is_variant(this) and kinds.of(node) == kinds.INTEGER:
             node.set("this", kinds.noted(once(_AS_NUMBER, this), kinds.TEXT))
         case exp.ToArray():
             return trees.each_once(_TO_ARRAY, as_json(this))
         case exp.ToVariant():
             return duck("<0>", as_json(this))
         case exp.Array():
-            return _list_of("json_array(", list(map(as_element, node.expressions)), ")")
+            return duck_list("json_array(", list(map(as_element, node.expressions)), ")")
         case exp.ArrayConstructCompact():
-            items = _list_of("[", list(map(as_json, node.expressions)), "]")
+            items = duck_list("[", list(map(as_json, node.expressions)), "]")
             return duck("to_json(list_filter(<0>, lambda _v: _v IS NOT NULL))", items)
         case exp.Struct() | exp.JSONObject():
             return _object(node)
@@ -114,7 +108,7 @@ def _special(node: Expr) -> Expr:
             best = f"list_{'max' if isinstance(node, exp.Greatest) else 'min'}({_KEYED})[2]"
             if not node.args.get("ignore_nulls"):
                 best = f"if(list_count(_x) = len(_x), {best}, NULL)"
-            return once(best, _list_of("[", [this, *node.expressions], "]"))
+            return once(best, duck_list("[", [this, *node.expressions], "]"))
         case exp.ArraySize():
             size = "CASE WHEN json_type(<0>) = 'ARRAY' THEN json_array_length(<0>)::BIGINT END"
             return duck(size, this)
@@ -141,40 +135,24 @@ def _for_each(node: Expr) -> Expr:
     function = node.expression
     if not isinstance(function, exp.Lambda) or len(function.expressions) != 1:
         raise unsupported("FILTER or TRANSFORM without a lambda expression of one argument")
-    verb, body = "list_transform", as_element(function.this)
     if isinstance(node, exp.ArrayFilter):
-        verb, body = (
-            "list_filter",
-            scalar(function.this) if is_variant(function.this) else function.this,
-        )
-        body = duck("CAST(<0> AS BOOLEAN)", body)
-    items = once(
-        f"CASE WHEN starts_with(_x, '[') THEN {json_sql.items('_x')} END", as_json(node.this)
-    )
-    return duck(f"to_json({verb}(<0>, lambda <1>: <2>))", items, function.expressions[0], body)
+        verb, body = "list_filter", duck("CAST(<0> AS BOOLEAN)", scalar(function.this))
+    else:
+        verb, body = "list_transform", as_element(function.this)
+    template = f"to_json({verb}(<0>, lambda <1>: <2>))"
+    return duck(template, as_list(node.this), function.expressions[0], body)
 
 
 def _with_keys(arguments: list[Expr], *, keep: bool) -> Expr:
     if len(arguments) < 2:
         raise compilation_error("OBJECT_PICK and OBJECT_DELETE take an object and keys.", 938)
     whole, *keys = arguments
-    names = duck(
-        f"[{json_sql.scalar('_k')} FOR _k IN <0>]",
-        _list_of(
-            "flatten([",
-            [
-                once(f"if(starts_with(_x, '['), {json_sql.items('_x')}, [_x])", as_json(key))
-                for key in keys
-            ],
-            "])",
-        ),
-    )
+    # A key may be an array of keys.
+    as_items = f"if(starts_with(_x, '['), {json_sql.items('_x')}, [_x])"
+    items = duck_list("flatten([", [once(as_items, as_json(key)) for key in keys], "])")
+    names = duck(f"[{json_sql.scalar('_k')} FOR _k IN <0>]", items)
     kept = f"list_filter({json_sql.entries('<0>')}, lambda _e: list_contains(<1>, _e[1]) = {keep})"
     return trees.each_once(f"to_json(map_from_entries({kept}))", as_json(whole), names)
-
-
-def _list_of(opening: str, items: list[Expr], closing: str) -> Expr:
-    return duck(opening + ", ".join(f"<{i}>" for i in range(len(items))) + closing, *items)
 
 
 def _object(node: Expr) -> Expr:
@@ -189,7 +167,7 @@ def _object(node: Expr) -> Expr:
     keep = "true" if isinstance(node, exp.JSONObject) else "_e[2] IS NOT NULL"
     kept = f"list_filter(<0>, lambda _e: _e[1] IS NOT NULL AND {keep})"
     made = json_sql.sorted_keys(f"to_json(map_from_entries({kept}))")
-    return duck(made, _list_of("[", entries, "]"))
+    return duck(made, duck_list("[", entries, "]"))
 
 
 def json_path(path: Expr) -> Expr:
@@ -228,13 +206,13 @@ def _coerce_operands(node: Expr) -> None:
     variants = [child for child in children if is_variant(child)]
     if not variants or isinstance(node, exp.If):
         return
-    if isinstance(node, (*_COMPARISONS, exp.In, exp.Nullif)):
+    if isinstance(node, _EQUALITIES):
         if not trees.is_assignment(node):
             _align(children, keep=node.this if isinstance(node, exp.Nullif) else None)
             if len(variants) == len(children) and not isinstance(node, exp.Nullif):
                 for child in variants:
                     swap(child, lambda value: duck(json_sql.comparable("<0>"), value))
-    elif isinstance(node, (*_ORDERINGS, exp.Between)):
+    elif isinstance(node, coercions.ORDERINGS):
         _align(children)
         for child in variants if len(variants) == len(children) else ():
             swap(child, lambda value: duck(_SORT_KEY, value))
@@ -278,7 +256,7 @@ def _align(operands: list[Expr], keep: Expr | None = None) -> None:
             _cast(variant, "DOUBLE")
         elif kinds.of(model) in (kinds.TEXT, *kinds.MOMENTS):
             swap(variant, scalar)
-        elif kinds.scale_of(kinds.of(model)) is not None and not branches(variant.parent or model):
+        elif kinds.is_fixed(kinds.of(model)) and not branches(variant.parent or model):
             _cast(variant, kinds.fixed(12))  # In the other's own type, 1.4 would equal 1.
         else:
             swap(variant, lambda value: duck(f"cast_to_type({_TEXT}, <1>)", value, model.copy()))
@@ -308,8 +286,7 @@ def _sort_by_value(order: exp.Order, types: Types) -> None:
             raise unsupported("sorting a UNION by a VARIANT", "Cast the column, or use a subquery.")
         if isinstance(query, exp.Select) and isinstance(key, exp.Column) and not key.table:
             # Inside an expression, a column would hide the alias that is meant.
-            meant = [
-                e for e in query.expressions if isinstance(e, exp.Alias) and e.alias == key.name
-            ]
+            named = (selected for selected in query.expressions if isinstance(selected, exp.Alias))
+            meant = [alias for alias in named if alias.alias == key.name]
             key = meant[0].this.copy() if meant else key
         item.set("this", duck(_SORT_KEY, key))

@@ -21,7 +21,7 @@ CLOCK_READERS = (
 _SHIFTS = (exp.DateAdd, exp.TimeAdd, exp.AddMonths, exp.TimestampTrunc, exp.DateTrunc)
 _READS_INSTANT = (
     *(exp.Predicate, exp.EqualNull, exp.DateDiff, exp.Extract, exp.Distinct, exp.Ordered),
-    exp.ApproxDistinct,
+    *(exp.ApproxDistinct, exp.DefaultColumnConstraint),
 )
 _MINUTES = "((epoch_us(_x.clock) - epoch_us(_x.instant)) // 60000000)"
 
@@ -76,23 +76,22 @@ def reads_clock(user: Expr) -> bool:
 
 def translate(node: Expr, then: Callable[[Expr], Expr]) -> Expr:
     """Gives a node the halves of its operands that it needs, and leaves the rest to `then`."""
-    operands = [o for o in node.iter_expressions() if kinds.of(o) in (kinds.ZONED, kinds.OFFSET)]
+    operands = [o for o in node.iter_expressions() if kinds.of(o) in kinds.ANY_TZ]
     if isinstance(node, exp.Extract) and node.name.upper().startswith("TIMEZONE"):
         part = "// 60" if "HOUR" in node.name.upper() else "% 60"
         return swap(node, lambda _: once(f"{_MINUTES} {part}", zoned(node.expression)))
     if not operands:
         return then(node)
-    if kinds.of(node) in (kinds.ZONED, kinds.OFFSET) and (
+    if kinds.of(node) in kinds.ANY_TZ and (
         isinstance(node, _SHIFTS) or isinstance(node.expression, exp.Interval)
     ):
         return _shift(node, then)
+    wants_clock = reads_clock(node) or _fills_clock_column(node)
+    wants_instant = isinstance(node, _READS_INSTANT) and not trees.is_assignment(node)
     for operand in operands:
-        if reads_clock(node) or _fills_clock_column(node):
+        if wants_clock:
             swap(operand, clock)
-        elif isinstance(node, (*_READS_INSTANT, exp.DefaultColumnConstraint)):
-            if not trees.is_assignment(node):
-                swap(operand, instant)
-        elif operand.arg_key == "partition_by":
+        elif wants_instant or operand.arg_key == "partition_by":
             swap(operand, instant)
     return then(node)
 
