@@ -24,10 +24,10 @@ def read_csv(file: Path, file_format: FileFormat) -> Iterator[Record]:
         skipped = 0
         while skipped < file_format["SKIP_HEADER"] and stream.readline():
             skipped += 1
-        yield from _Parser(file_format).records(stream, skipped + 1)
+        yield from _CsvParser(file_format).records(stream, skipped + 1)
 
 
-class _Parser:
+class _CsvParser:
     def __init__(self, csv: FileFormat) -> None:
         self._format = csv
         self._delimiter: str = csv["FIELD_DELIMITER"]

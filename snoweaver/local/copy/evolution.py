@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
@@ -35,7 +36,7 @@ def evolve(
     options: LoadOptions,
 ) -> None:
     """Adds the files' new columns, and lifts NOT NULL from those that a file lacks."""
-    fold = str.upper if options.match == "CASE_INSENSITIVE" else str
+    fold = options.fold
     known = {fold(column.name) for column in columns}
     types: dict[str, set[str]] = {}
     lacking: set[str] = set()
@@ -64,18 +65,15 @@ def evolve(
 
 def _records(file: StoredFile, options: LoadOptions) -> Iterator[Mapping[str, Any]]:
     """What can be read of a file. The load reports the rest."""
-    records = (
-        record.fields for record in read_records(file, options.file_format) if not record.error
-    )
-    try:
-        if options.file_format.type == "CSV":
+    file_format = options.file_format
+    records = (record.fields for record in read_records(file, file_format) if not record.error)
+    with suppress(DataError):
+        if file_format.type == "CSV":
             header = [name or "" for name in next(records, [])]
-            if not options.file_format["ERROR_ON_COLUMN_COUNT_MISMATCH"]:
+            if not file_format["ERROR_ON_COLUMN_COUNT_MISMATCH"]:
                 yield from (dict(zip(header, fields, strict=False)) for fields in records)
         else:
             yield from (found.value for found, *_ in records if isinstance(found.value, dict))
-    except DataError:
-        return
 
 
 def _type_of(value: Any, *, in_text: bool) -> str | None:

@@ -18,10 +18,10 @@ _MARGIN = 16
 
 def read_json(file: Path, file_format: FileFormat) -> Iterator[Record]:
     with open_text(file, file_format) as stream:
-        yield from _Parser(stream, file_format).records()
+        yield from _JsonParser(stream, file_format).records()
 
 
-class _Parser:
+class _JsonParser:
     def __init__(self, stream: IO[str], file_format: FileFormat) -> None:
         self._stream = stream
         self._format = file_format
@@ -39,7 +39,7 @@ class _Parser:
                 continue
             record, readable = self._document()
             yield record
-            # Only documents that each open a line can be taken up again after a broken one.
+            # After a broken document, reading can resume only at one that starts a line.
             if not readable and (in_array or not self._skip_line()):
                 return
         if in_array:

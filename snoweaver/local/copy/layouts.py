@@ -6,12 +6,7 @@ from typing import Any
 from snoweaver.local.copy.conversions import TableColumn
 from snoweaver.local.copy.options import LoadOptions
 from snoweaver.local.copy.records import DataError, Record
-from snoweaver.local.copy.sources import (
-    METADATA_TYPES,
-    ROW_NUMBER,
-    file_metadata,
-    read_records,
-)
+from snoweaver.local.copy.sources import METADATA_TYPES, ROW_NUMBER, file_metadata, read_records
 from snoweaver.local.copy.variants import Variant
 from snoweaver.local.errors import compilation_error
 from snoweaver.local.stages.storage import StoredFile
@@ -47,7 +42,7 @@ class ByPosition:
 class ByName:
     def __init__(self, columns: Sequence[TableColumn], options: LoadOptions) -> None:
         self._format = options.file_format
-        self._fold: Callable[[str], str] = str.upper if options.match == "CASE_INSENSITIVE" else str
+        self._fold = options.fold
         self._names = [self._fold(column.name) for column in columns]
         positions = {column.name: position for position, column in enumerate(columns)}
         for column, source in options.metadata.items():
@@ -59,7 +54,8 @@ class ByName:
         records = read_records(file, self._format)
         named = self._csv(records) if self._format.type == "CSV" else map(self._object, records)
         metadata = file_metadata(file)
-        for metadata[ROW_NUMBER], record in enumerate(named, 1):
+        for number, record in enumerate(named, 1):
+            metadata[ROW_NUMBER] = number
             if not record.error:
                 for position, source in self._metadata.items():
                     record.fields[position] = metadata[source]
@@ -84,8 +80,7 @@ class ByName:
             yield Record(line, list(map(values.get, self._names)), error)
 
     def _refuse_misread(self, header: Sequence[str]) -> None:
-        """Fails on a header that matches no column by mistake, where Snowflake silently loads
-        NULLs."""
+        """Refuses a header that looks misread. Snowflake would silently load NULLs."""
         missing = set(self._names) - set(header)
         for name in header:
             if name.strip() in missing:

@@ -6,10 +6,10 @@ nothing, even inside a transaction, which DuckDB could not roll back in part.
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO, Any
+from typing import IO
 
 from sqlglot import exp
 
@@ -21,7 +21,7 @@ from snoweaver.local.copy.options import LoadOptions
 from snoweaver.local.copy.records import DataError, Record
 from snoweaver.local.copy.transformation import SelectList, Transformation
 from snoweaver.local.core.context import Context
-from snoweaver.local.errors import EngineError, compilation_error
+from snoweaver.local.errors import INVALID_IDENTIFIER, EngineError, compilation_error
 from snoweaver.local.result import Column, Result
 from snoweaver.local.sql import trees
 from snoweaver.local.sql.column_properties import ColumnProperties, record_dropped_offsets
@@ -33,23 +33,12 @@ from snoweaver.local.streams.writing import run_with_streams
 from snoweaver.local.syntax.names import Name, quoted
 from snoweaver.local.syntax.types import parse_type
 
-_NUMBER = "NUMBER(38,0)"
-_RESULT_COLUMNS: Sequence[str | Column] = (
-    *("file", "status"),
-    *(
-        Column(name, _NUMBER)
-        for name in ("rows_parsed", "rows_loaded", "error_limit", "errors_seen")
-    ),
-    "first_error",
-    *(Column(name, _NUMBER) for name in ("first_error_line", "first_error_character")),
-    "first_error_column_name",
-)
 _ROWS_BETWEEN_CHECKS = 10_000
 _encode = json.JSONEncoder(ensure_ascii=False).encode
 
 
 @dataclass
-class _Outcome:
+class _FileOutcome:
     """One file's row of the result."""
 
     file: str
@@ -60,7 +49,14 @@ class _Outcome:
     errors_seen: int = 0
     first_error: str | None = None
     first_error_line: int | None = None
+    first_error_character: int | None = None
     first_error_column_name: str | None = None
+
+
+_RESULT_COLUMNS = [
+    Column(field.name, "NUMBER(38,0)" if field.type in (int, int | None) else "VARCHAR")
+    for field in fields(_FileOutcome)
+]
 
 
 class TableLoad:
@@ -74,11 +70,12 @@ class TableLoad:
         options: LoadOptions,
     ) -> None:
         self._context, self._table, self._place, self._options = context, table, place, options
+        self._history = LoadHistory(context, table)
+        self._outcomes: list[_FileOutcome] = []
         entry = context.catalog.get("TABLE", table)
         if options.by_name and entry and entry.properties.get("schema_evolution"):
-            self._outcomes: list[_Outcome] = []
-            files = self._files(LoadHistory(context, table))
-            evolve(context, table, _columns(context, table, ()), files, options)
+            evolve(context, table, _columns(context, table, ()), self._files(), options)
+            self._outcomes.clear()  # The load lists the files again.
         self._columns = columns = _columns(context, table, column_names)
         self._converters = [
             converter(c, options.file_format, truncate=options.truncate) for c in columns
@@ -88,7 +85,6 @@ class TableLoad:
             self._layout = Transformation(context, selection, options.file_format, len(columns))
         else:
             self._layout = (ByName if options.by_name else ByPosition)(columns, options)
-        self._outcomes = []
         zoned = ColumnProperties.of(context, table).offsets_dropped
         self._zoned = {n: column.name for n, column in enumerate(columns) if column.name in zoned}
         self._with_offsets: set[str] = set()
@@ -96,8 +92,7 @@ class TableLoad:
 
     def run(self) -> Result:
         context, place = self._context, self._place
-        history = LoadHistory(context, self._table)
-        history.create()
+        self._history.create()
         # The table's lock makes two loads of one file take turns, so the second skips it.
         with (
             context.writing(self._table, counted=False) as transaction,
@@ -105,13 +100,13 @@ class TableLoad:
         ):
             spool = Path(directory, "rows.json")
             with spool.open("wb") as rows:
-                loaded = [file for file in self._files(history) if self._spool(file, rows)]
+                loaded = [file for file in self._files() if self._spool(file, rows)]
             if spool.stat().st_size:
-                # Streams on the table, and the tasks that wait for them, must hear of the rows.
+                # Run as an INSERT would be, so that the tasks which wait on its streams wake up.
                 insert, streams = exp.Insert(this=trees.table(self._table)), all_streams(context)
                 run_with_streams(context, insert, lambda _: self._insert(spool), streams)
                 record_dropped_offsets(context, self._table, self._with_offsets)
-            history.record(place, loaded)
+            self._history.record(place, loaded)
             if self._options.purge:
                 transaction.after_commit.append(lambda: place.storage.remove(loaded))
         if not self._outcomes:
@@ -119,9 +114,9 @@ class TableLoad:
         shown = (o for o in self._outcomes if o.errors_seen or not self._options.failed_only)
         return Result.of(_RESULT_COLUMNS, map(vars, shown))
 
-    def _files(self, history: LoadHistory) -> Iterator[StoredFile]:
+    def _files(self) -> Iterator[StoredFile]:
         options, place = self._options, self._place
-        is_loaded = history.loaded_from(place)
+        is_loaded = self._history.loaded_from(place)
         size = 0
         for file in self._named_files() if options.files else place.files(options.pattern):
             if options.size_limit is not None and size > options.size_limit:
@@ -130,7 +125,7 @@ class TableLoad:
                 size += file.size
                 yield file
             elif options.files:
-                self._pass_over(place.name_of(file), "LOAD_SKIPPED", "File was loaded before.")
+                self._skip(place.name_of(file), "LOAD_SKIPPED", "File was loaded before.")
 
     def _named_files(self) -> Iterator[StoredFile]:
         place = self._place
@@ -140,17 +135,17 @@ class TableLoad:
             if file := place.storage.find(path):
                 yield file
                 continue
-            missing = remote_file_missing(f"@{place.label or '~'}/{path}")
+            missing = remote_file_missing(place.address_of(path))
             if self._options.on_error.aborts:
                 raise missing
-            self._pass_over(f"{place.label}/{path}", "LOAD_FAILED", missing.raw_message)
+            self._skip(f"{place.label}/{path}", "LOAD_FAILED", missing.raw_message)
 
-    def _pass_over(self, file: str, status: str, reason: str) -> None:
-        self._outcomes.append(_Outcome(file, status, errors_seen=1, first_error=reason))
+    def _skip(self, file: str, status: str, reason: str) -> None:
+        self._outcomes.append(_FileOutcome(file, status, errors_seen=1, first_error=reason))
 
     def _spool(self, file: StoredFile, rows: IO[bytes]) -> bool:
         """Adds a file's rows to the spool, and says whether the file counts as loaded."""
-        self._outcomes.append(outcome := _Outcome(self._place.name_of(file)))
+        self._outcomes.append(outcome := _FileOutcome(self._place.name_of(file)))
         start, readable = rows.tell(), True
         try:
             for record in self._layout(file):
@@ -171,7 +166,7 @@ class TableLoad:
             outcome.status = "PARTIALLY_LOADED"
         return outcome.status != "LOAD_FAILED"
 
-    def _convert(self, record: Record, file: StoredFile, outcome: _Outcome) -> bytes | None:
+    def _convert(self, record: Record, file: StoredFile, outcome: _FileOutcome) -> bytes | None:
         if record.error:
             self._fail(file, outcome, record.error, record.line)
             return None
@@ -192,7 +187,7 @@ class TableLoad:
     def _fail(
         self,
         file: StoredFile,
-        outcome: _Outcome,
+        outcome: _FileOutcome,
         cause: str,
         line: int | None = None,
         position: int | None = None,
@@ -224,19 +219,15 @@ class TableLoad:
 def _columns(context: Context, table: Name, names: Sequence[str]) -> list[TableColumn]:
     if context.catalog.get("VIEW", table):
         raise compilation_error(f"{table} is a view, and COPY INTO loads tables.")
-    described = context.execute(f"DESCRIBE TABLE {table.quoted}")
-    keys = [column.name for column in described.columns]
-    rows: list[dict[str, Any]] = [dict(zip(keys, row, strict=True)) for row in described.rows]
+    described = context.execute(f"DESCRIBE TABLE {table.quoted}").rows
     lengths = ColumnProperties.of(context, table).text_lengths
     columns = {
-        r["name"]: TableColumn(
-            r["name"], parse_type(r["type"]), r["null?"] == "Y", lengths.get(r["name"])
-        )
-        for r in rows
+        name: TableColumn(name, parse_type(type_), nullable == "Y", lengths.get(name))
+        for name, type_, _, nullable, *_ in described
     }
     for name in names:
         if name not in columns:
-            raise compilation_error(f"invalid identifier '{name}'", 904)
+            raise compilation_error(f"invalid identifier '{name}'", INVALID_IDENTIFIER)
         if names.count(name) > 1:
             raise compilation_error(f"duplicate column name '{name}'", 2025)
     return [columns[name] for name in names or columns]

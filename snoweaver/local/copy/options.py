@@ -1,6 +1,7 @@
 """The options of COPY INTO a table."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,6 +27,7 @@ _DEFAULTS: dict[str, Any] = {
     "LOAD_UNCERTAIN_FILES": False,
 }
 _UNSUPPORTED = ("VALIDATION_MODE", "LOAD_MODE", "FILE_PROCESSOR", "CLUSTER_AT_INGEST_TIME")
+_MATCHES = ("NONE", "CASE_SENSITIVE", "CASE_INSENSITIVE")
 _ON_ERROR = re.compile(r"ABORT_STATEMENT|CONTINUE|SKIP_FILE(?:_(0*[1-9]\d*)(%)?)?")
 
 
@@ -61,7 +63,9 @@ class LoadOptions:
     size_limit: int | None
     purge: bool
     failed_only: bool
-    match: str
+    by_name: bool
+    # Applied to a column's name and to a file's before they are compared.
+    fold: Callable[[str], str]
     # A METADATA$ column for each table column that takes one.
     metadata: dict[str, str]
     force: bool
@@ -72,16 +76,18 @@ class LoadOptions:
         refuse(given, _UNSUPPORTED, "COPY INTO")
         given = {key: value for key, value in given.items() if key not in _UNSUPPORTED}
         values = _DEFAULTS | checked(given, _DEFAULTS, "COPY INTO a table")
-        matches = ("NONE", "CASE_SENSITIVE", "CASE_INSENSITIVE")
+        on_error = OnError.of(values["ON_ERROR"])
+        match = choice("MATCH_BY_COLUMN_NAME", values["MATCH_BY_COLUMN_NAME"], _MATCHES)
         options = cls(
             file_format=file_format,
             files=list(dict.fromkeys(values["FILES"])),
             pattern=values["PATTERN"] if "PATTERN" in given else None,
-            on_error=OnError.of(values["ON_ERROR"]),
+            on_error=on_error,
             size_limit=values["SIZE_LIMIT"] if "SIZE_LIMIT" in given else None,
             purge=values["PURGE"],
             failed_only=values["RETURN_FAILED_ONLY"],
-            match=choice("MATCH_BY_COLUMN_NAME", values["MATCH_BY_COLUMN_NAME"], matches),
+            by_name=match != "NONE",
+            fold=str.upper if match == "CASE_INSENSITIVE" else str,
             metadata={key: str(name) for key, name in values["INCLUDE_METADATA"].items()},
             force=values["FORCE"],
             truncate=values["TRUNCATECOLUMNS"] or not values["ENFORCE_LENGTH"],
@@ -90,10 +96,6 @@ class LoadOptions:
             raise compilation_error(f"FILES takes 1 to {MAX_NAMED_FILES} names.")
         options._check()
         return options
-
-    @property
-    def by_name(self) -> bool:
-        return self.match != "NONE"
 
     def _check(self) -> None:
         csv, header = self.file_format.type == "CSV", self.file_format["PARSE_HEADER"]

@@ -9,12 +9,7 @@ from typing import Any
 from sqlglot import exp
 
 from snoweaver.local.copy.records import Record
-from snoweaver.local.copy.sources import (
-    METADATA_TYPES,
-    ROW_NUMBER,
-    file_metadata,
-    read_records,
-)
+from snoweaver.local.copy.sources import METADATA_TYPES, ROW_NUMBER, file_metadata, read_records
 from snoweaver.local.copy.variants import Variant, parse_variant
 from snoweaver.local.core.context import Context
 from snoweaver.local.errors import EngineError, compilation_error
@@ -81,8 +76,8 @@ class Transformation:
             f"FROM TABLE(FLATTEN(INPUT => PARSE_JSON(?))) batch) {quoted(selection.alias)}"
         )
         _check_row_by_row(context, self._query, [*self._params, "[]"])
-        with context.outside_transaction() as apart:
-            *selected, _ = apart.execute(self._query, [*self._params, "[]"]).columns
+        with context.outside_transaction() as separate:
+            *selected, _ = separate.execute(self._query, [*self._params, "[]"]).columns
         if len(selected) != width:
             raise compilation_error(
                 f"Insert value list does not match column list expecting {width} but got "
@@ -92,16 +87,16 @@ class Transformation:
         self._variants = [column.type in SEMI_STRUCTURED for column in selected]
 
     def __call__(self, file: StoredFile) -> Iterator[Record]:
-        # There, an expression that fails spoils no open transaction.
-        with self._context.outside_transaction() as apart:
+        # On a connection of its own, an expression that fails cannot abort an open transaction.
+        with self._context.outside_transaction() as separate:
             for batch in self._batches(file):
-                yield from self._evaluate(apart, batch)
+                yield from self._evaluate(separate, batch)
 
     def _batches(self, file: StoredFile) -> Iterator[list[tuple[Record, str]]]:
         metadata = file_metadata(file)
         batch, size = [], 0
-        for metadata[ROW_NUMBER], record in enumerate(read_records(file, self._format), 1):
-            fields = record.fields
+        for number, record in enumerate(read_records(file, self._format), 1):
+            metadata[ROW_NUMBER], fields = number, record.fields
             values = [fields[n - 1] if n <= len(fields) else None for n in self._fields]
             inputs = json.dumps(list(map(_text, [*values, *map(metadata.get, self._metadata)])))
             batch.append((Record(record.line, [], record.error), inputs))
@@ -111,21 +106,21 @@ class Transformation:
                 batch, size = [], 0
         yield batch
 
-    def _evaluate(self, apart: Context, batch: Sequence[tuple[Record, str]]) -> Iterator[Record]:
-        sound = [inputs for record, inputs in batch if not record.error]
+    def _evaluate(self, separate: Context, batch: Sequence[tuple[Record, str]]) -> Iterator[Record]:
+        readable = [inputs for record, inputs in batch if not record.error]
         try:
-            params = [*self._params, f"[{','.join(sound)}]"]
-            rows = apart.execute(self._query, params).rows if sound else []
+            params = [*self._params, f"[{','.join(readable)}]"]
+            rows = separate.execute(self._query, params).rows if readable else []
         except EngineError as error:
-            apart.check_interrupt()
+            separate.check_interrupt()
             if not self._repeatable:
                 raise
             if len(batch) == 1:
                 yield batch[0][0]._replace(error=error.raw_message)
             else:
                 # Halving finds the rows at fault, which ON_ERROR counts one by one.
-                yield from self._evaluate(apart, batch[: len(batch) // 2])
-                yield from self._evaluate(apart, batch[len(batch) // 2 :])
+                yield from self._evaluate(separate, batch[: len(batch) // 2])
+                yield from self._evaluate(separate, batch[len(batch) // 2 :])
             return
         results = iter(sorted(rows, key=lambda row: row[-1]))
         for record, _ in batch:
@@ -160,9 +155,9 @@ def _check_row_by_row(context: Context, query: str, params: Sequence[Any]) -> No
 def _text(value: Any) -> str | None:
     if isinstance(value, Variant):
         return value.text
-    return (
-        None if value is None else value.isoformat() if isinstance(value, datetime) else str(value)
-    )
+    if isinstance(value, datetime):
+        return value.isoformat()
+    return None if value is None else str(value)
 
 
 def _argument(reader: Reader) -> tuple[str, Any]:

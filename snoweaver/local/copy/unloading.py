@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, count
+from itertools import chain
 from typing import Any
 from uuid import uuid4
 
@@ -30,7 +30,7 @@ _DEFAULTS: dict[str, Any] = {
 
 
 @dataclass
-class _Part:
+class _OutputFile:
     path: str
     rows: int = 0
     input_bytes: int = 0
@@ -53,7 +53,7 @@ class Unload:
         self._stem = place.prefix if place.prefix.rpartition("/")[2] else f"{place.prefix}data"
         if options["INCLUDE_QUERY_ID"]:
             self._stem += f"_{uuid4()}"
-        self._parts: list[_Part] = []
+        self._parts: list[_OutputFile] = []
 
     def run(self, context: Context, query: Fragment) -> Result:
         if not self._options["OVERWRITE"]:
@@ -69,20 +69,20 @@ class Unload:
         if any(taken(file.path) for file in self._place.files()):
             raise EngineError(
                 "Files already existing at the unload destination: "
-                f"@{self._place.label or '~'}/{self._place.prefix}. "
+                f"{self._place.address_of(self._place.prefix)}. "
                 "Use overwrite option to force unloading.",
                 1030,
             )
 
     def _files(self, writer: Writer, rows: Iterator[Row]) -> Iterator[tuple[str, Iterator[bytes]]]:
         """No rows make no file. Read each file's chunks before asking for the next file."""
-        for number, first in zip(count(), rows):
+        for number, first in enumerate(rows):
             # A single file gets the very name that was given, with no extension added.
             suffix = "" if self._options["SINGLE"] else f"_0_0_{number}{self._extension}"
-            self._parts.append(part := _Part(self._stem + suffix))
+            self._parts.append(part := _OutputFile(self._stem + suffix))
             yield part.path, self._chunks(part, writer, chain([first], rows))
 
-    def _chunks(self, part: _Part, writer: Writer, rows: Iterator[Row]) -> Iterator[bytes]:
+    def _chunks(self, part: _OutputFile, writer: Writer, rows: Iterator[Row]) -> Iterator[bytes]:
         single, limit = self._options["SINGLE"], self._options["MAX_FILE_SIZE"]
 
         def until_full() -> Iterator[Row]:

@@ -23,11 +23,20 @@ def writer_for(columns: Sequence[Column], file_format: FileFormat, header: bool)
         from snoweaver.local.copy.parquet import ParquetWriter
 
         return ParquetWriter(columns, file_format, header)
-    return (
-        CsvWriter(columns, file_format, header)
-        if file_format.type == "CSV"
-        else JsonWriter(columns)
-    )
+    if file_format.type == "CSV":
+        return CsvWriter(columns, file_format, header)
+    if len(columns) != 1 or columns[0].type not in SEMI_STRUCTURED:
+        raise compilation_error(
+            "Unsupported feature 'unloading of more than one column or non-json values'. "
+            "Select one value, such as OBJECT_CONSTRUCT(*).",
+            2,
+        )
+    return _write_json
+
+
+def _write_json(rows: Iterable[Row]) -> Iterator[bytes]:
+    for (text,) in rows:
+        yield f"{'null' if text is None else parse_variant(text).text}\n".encode()
 
 
 class CsvWriter:
@@ -90,17 +99,3 @@ class CsvWriter:
                 "format option escape_unenclosed_field or field_optionally_enclosed_by."
             )
         return self._escape + match[0]
-
-
-class JsonWriter:
-    def __init__(self, columns: Sequence[Column]) -> None:
-        if len(columns) != 1 or columns[0].type not in SEMI_STRUCTURED:
-            raise compilation_error(
-                "Unsupported feature 'unloading of more than one column or non-json values'. "
-                "Select one value, such as OBJECT_CONSTRUCT(*).",
-                2,
-            )
-
-    def __call__(self, rows: Iterable[Row]) -> Iterator[bytes]:
-        for (text,) in rows:
-            yield f"{'null' if text is None else parse_variant(text).text}\n".encode()

@@ -17,6 +17,7 @@ _SIGNATURES = {
     b"PAR1": "PARQUET",
     **{b"BZh%d1AY&SY" % level: "BZ2" for level in range(1, 10)},
 }
+COMPRESSIONS = ("NONE", "GZIP", "BZ2", "BROTLI", "ZSTD", "DEFLATE", "RAW_DEFLATE")
 EXTENSIONS = {"GZIP": ".gz", "BZ2": ".bz2", "NONE": ""}
 
 

@@ -61,7 +61,7 @@ objects.serve_drop(KIND)
 
 @on_drop(KIND)
 def remove_files(context: Context, entry: CatalogEntry) -> None:
-    storage = storage_of(context, entry)
+    storage = storage_of(context, entry.properties["id"])
     storage.remove(storage.under(""))
 
 
@@ -108,9 +108,8 @@ def _properties(context: Context, options: dict[str, Any]) -> dict[str, Any]:
     if "FILE_FORMAT" in options:
         properties["file_format"] = named_formats.format_options(context, options["FILE_FORMAT"])
     if "ENCRYPTION" in options:
-        properties["encryption"] = choice(
-            "TYPE", _inner(options, "ENCRYPTION", "TYPE"), _ENCRYPTIONS
-        )
+        encryption = _inner(options, "ENCRYPTION", "TYPE")
+        properties["encryption"] = choice("TYPE", encryption, _ENCRYPTIONS)
     if "DIRECTORY" in options:
         properties["directory"] = _inner(options, "DIRECTORY", "ENABLE") is True
     return properties

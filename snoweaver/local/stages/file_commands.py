@@ -22,8 +22,7 @@ def put(context: Context, reader: Reader) -> Result:
     if context.depth:
         raise _not_in_procedures("PUT_FILES")
     source, place = _file_url(reader), locate(context, reader.location())
-    options = checked(reader.options(), _PUT_OPTIONS, "PUT")
-    reader.end()
+    options = checked(reader.final_options(), _PUT_OPTIONS, "PUT")
     put_options = transfers.PutOptions(**{key.lower(): value for key, value in options.items()})
     return _result(transfers.PutResult._fields, transfers.put_files(source, place, put_options))
 
@@ -33,8 +32,7 @@ def get(context: Context, reader: Reader) -> Result:
     if context.depth:
         raise _not_in_procedures("GET_FILES")
     place, directory = locate(context, reader.location()), _file_url(reader)
-    options = checked(reader.options(), {"PARALLEL": 10, "PATTERN": ""}, "GET")
-    reader.end()
+    options = checked(reader.final_options(), {"PARALLEL": 10, "PATTERN": ""}, "GET")
     transfers.check_parallel(options.get("PARALLEL", 10))
     results = transfers.get_files(place, directory, options.get("PATTERN"))
     if not results:
@@ -75,8 +73,7 @@ def copy_files(context: Context, reader: Reader) -> Result:
 
 def _read_selection(context: Context, reader: Reader) -> tuple[StageLocation, list[StoredFile]]:
     place = locate(context, reader.location())
-    pattern = checked(reader.options(), {"PATTERN": ""}, "this command").get("PATTERN")
-    reader.end()
+    pattern = checked(reader.final_options(), {"PATTERN": ""}, "this command").get("PATTERN")
     return place, place.files(pattern)
 
 

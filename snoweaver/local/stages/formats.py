@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from snoweaver.local.errors import compilation_error, unsupported
+from snoweaver.local.stages.compression import COMPRESSIONS
 from snoweaver.local.stages.options import checked, choice, invalid_value, refuse
 
 _ANY = {
@@ -55,14 +56,13 @@ DEFAULTS: dict[str, dict[str, Any]] = {
 _CHARACTERS = ("ESCAPE", "ESCAPE_UNENCLOSED_FIELD", "FIELD_OPTIONALLY_ENCLOSED_BY")
 _DELIMITERS = ("FIELD_DELIMITER", "RECORD_DELIMITER")
 _MAX_DELIMITER_LENGTH = 20
-_TEXT_COMPRESSIONS = ("AUTO", "NONE", "GZIP", "BZ2", "BROTLI", "ZSTD", "DEFLATE", "RAW_DEFLATE")
 _PARQUET_COMPRESSIONS = ("AUTO", "NONE", "SNAPPY", "LZO")
 
 
 @dataclass(frozen=True)
 class FileFormat:
     type: str
-    # Only what was written, since ALTER and COPY lay other options over it.
+    # Only what was written, since ALTER and COPY merge other options into it.
     given: Mapping[str, Any]
 
     @classmethod
@@ -99,9 +99,8 @@ def _clean(kind: str, key: str, value: Any) -> Any:
             raise invalid_value(key, value)
         return text
     if key == "COMPRESSION":
-        return choice(
-            key, value, _PARQUET_COMPRESSIONS if kind == "PARQUET" else _TEXT_COMPRESSIONS
-        )
+        allowed = _PARQUET_COMPRESSIONS if kind == "PARQUET" else ("AUTO", *COMPRESSIONS)
+        return choice(key, value, allowed)
     if key == "BINARY_FORMAT":
         return choice(key, value, ("HEX", "BASE64", "UTF8", "UTF-8"))
     if key == "ENCODING":

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from snoweaver.local.core.context import Context
-from snoweaver.local.core.store import CatalogEntry
 from snoweaver.local.errors import EngineError, compilation_error, unsupported
 from snoweaver.local.stages.storage import Storage, StoredFile
 from snoweaver.local.syntax.reader import parse_name
@@ -50,13 +49,15 @@ class StageLocation:
     def name_of(self, file: StoredFile) -> str:
         return f"{self.label}/{file.path}" if self.label else file.path
 
+    def address_of(self, path: str) -> str:
+        return f"@{self.label or '~'}/{path}"
+
     def stored_size(self, file: StoredFile) -> int:
         padding = _CIPHER_BLOCK_BYTES - file.size % _CIPHER_BLOCK_BYTES
         return file.size + padding if self._client_side_encrypted else file.size
 
     def stored_md5(self, file: StoredFile) -> str:
-        """With client-side encryption each upload has its own key, so its md5 is not the
-        content's."""
+        """With client-side encryption, Snowflake gives each upload an md5 of its own."""
         if not self._client_side_encrypted:
             return file.md5
         return hashlib.md5(file.content.name.encode(), usedforsecurity=False).hexdigest()
@@ -76,16 +77,12 @@ def locate(context: Context, text: str) -> StageLocation:
     if name == "~":
         if context.owner_rights:
             raise EngineError("An owner's rights procedure cannot use a user stage.")
-        return StageLocation("~", _storage(context, "~"), "", prefix, {})
+        return StageLocation("~", storage_of(context, "~"), "", prefix, {})
     if re.search(r"(^|\.)%", name):
         raise unsupported("table stages", "Use a named stage.")
     entry = context.catalog.require(KIND, context.resolve(parse_name(name)))
     stage_id, label = entry.properties["id"], entry.name.name.lower()
-    return StageLocation(stage_id, _storage(context, stage_id), label, prefix, entry.properties)
-
-
-def storage_of(context: Context, stage: CatalogEntry) -> Storage:
-    return _storage(context, stage.properties["id"])
+    return StageLocation(stage_id, storage_of(context, stage_id), label, prefix, entry.properties)
 
 
 def read_file(context: Context, location: str) -> bytes:
@@ -105,7 +102,7 @@ def remote_file_missing(location: str) -> EngineError:
     return EngineError(f"Remote file '{location}' was not found.", 100112)
 
 
-def _storage(context: Context, stage_id: str) -> Storage:
+def storage_of(context: Context, stage_id: str) -> Storage:
     engine = context.engine
     storage = Storage(engine.directory / "stages", stage_id)
     with _sweeping:

@@ -12,11 +12,10 @@ from typing import IO, NamedTuple
 from uuid import uuid4
 
 from snoweaver.local.errors import EngineError
-from snoweaver.local.stages.compression import chunks_of, compressed, detect
+from snoweaver.local.stages.compression import COMPRESSIONS, chunks_of, compressed, detect
 from snoweaver.local.stages.locations import StageLocation
 from snoweaver.local.stages.options import choice, invalid_value
 
-_COMPRESSIONS = ("AUTO_DETECT", "NONE", "GZIP", "BZ2", "BROTLI", "ZSTD", "DEFLATE", "RAW_DEFLATE")
 _MAX_THREADS = 99
 
 
@@ -47,7 +46,7 @@ class PutOptions:
 
     def __post_init__(self) -> None:
         check_parallel(self.parallel)
-        choice("SOURCE_COMPRESSION", self.source_compression, _COMPRESSIONS)
+        choice("SOURCE_COMPRESSION", self.source_compression, ("AUTO_DETECT", *COMPRESSIONS))
 
 
 def check_parallel(threads: int) -> None:

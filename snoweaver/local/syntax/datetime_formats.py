@@ -34,14 +34,8 @@ MAX_EPOCH_SECONDS = 31_536_000_000
 
 TIMES = ("%H:%M:%S", "%H:%M:%S.%f", "%H:%M", "%I:%M:%S %p", "%I:%M:%S.%f %p", "%I:%M %p")
 AUTOMATIC = (
-    *(
-        "%m/%d/%Y",
-        "%d-%b-%Y",
-        "%d-%B-%Y",
-        "%Y-%m-%d",
-        "%m/%d/%Y %H:%M:%S",
-        "%a %b %d %H:%M:%S %z %Y",
-    ),
+    *("%m/%d/%Y", "%d-%b-%Y", "%d-%B-%Y", "%Y-%m-%d"),
+    *("%m/%d/%Y %H:%M:%S", "%a %b %d %H:%M:%S %z %Y"),
     *(f"%Y-%m-%d {clock}" for clock in TIMES[:3]),
     *(f"%a, %d %b %Y {clock}{zone}" for clock in TIMES for zone in (" %z", "")),
 )

@@ -33,8 +33,6 @@ def translate(node: Expr) -> Expr:
             is_narrow = node.this is _T.DECIMAL and sizes and sizes[0] != "38"
             type_ = _DUCKDB_TYPES.get(kinds.of_type(node))
             return exp.DataType(this=type_) if type_ and not is_narrow else node
-        case exp.HexString():
-            return duck("from_hex(<0>)", exp.Literal.string(node.this))
         case exp.Upper():
             return duck("replace(<0>, 'ẞ', 'SS')", node)
         case exp.CurrentVersion():
