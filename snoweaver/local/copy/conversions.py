@@ -16,7 +16,7 @@ from typing import Any
 from snoweaver.local.copy.records import DataError
 from snoweaver.local.copy.variants import Variant, json_text, parse_variant, plain_text
 from snoweaver.local.stages.formats import FileFormat
-from snoweaver.local.syntax.datetime_formats import parse_moment, parse_time
+from snoweaver.local.syntax.datetime_formats import parse_datetime, parse_time
 from snoweaver.local.syntax.types import SqlType
 
 Converter = Callable[[Any], str | None]
@@ -68,13 +68,13 @@ def _for_type(sql_type: SqlType, file_format: FileFormat) -> Converter:
         case "BOOLEAN":
             return _boolean
         case "DATE":
-            return lambda value: _moment("Date", file_format["DATE_FORMAT"], value)[:10]
+            return lambda value: _datetime("Date", file_format["DATE_FORMAT"], value)[:10]
         case "TIME":
             return partial(_time, file_format["TIME_FORMAT"])
         case "TIMESTAMP_NTZ":
-            return lambda value: _moment("Timestamp", file_format["TIMESTAMP_FORMAT"], value)[:26]
+            return lambda value: _datetime("Timestamp", file_format["TIMESTAMP_FORMAT"], value)[:26]
         case "TIMESTAMP_LTZ" | "TIMESTAMP_TZ":
-            return partial(_moment, "Timestamp", file_format["TIMESTAMP_FORMAT"])
+            return partial(_datetime, "Timestamp", file_format["TIMESTAMP_FORMAT"])
         case "BINARY":
             return partial(_binary, file_format["BINARY_FORMAT"])
     return _variant if sql_type.is_json else plain_text
@@ -112,15 +112,15 @@ def _boolean(value: Any) -> str:
     raise _unrecognised("Boolean value", value)
 
 
-def _moment(kind: str, form: str, value: Any) -> str:
+def _datetime(kind: str, form: str, value: Any) -> str:
     """ISO text whose date and whose local time each have a fixed width."""
     if not isinstance(value, date):
         try:
-            value = parse_moment(plain_text(value).strip(), form)
+            value = parse_datetime(plain_text(value).strip(), form)
         except (ValueError, OverflowError):
             raise _unrecognised(kind, value) from None
-    moment = value if isinstance(value, datetime) else datetime.combine(value, time())
-    return moment.isoformat(" ", "microseconds")
+    timestamp = value if isinstance(value, datetime) else datetime.combine(value, time())
+    return timestamp.isoformat(" ", "microseconds")
 
 
 def _time(form: str, value: Any) -> str:

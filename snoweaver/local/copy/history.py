@@ -1,6 +1,6 @@
-"""Load metadata: the files that a table has been given.
+"""Load metadata: the files that have been loaded into a table.
 
-It lies in the table's own database, so that it commits and rolls back with the rows.
+It is stored in the table's own database, so that it commits and rolls back with the rows.
 """
 
 from __future__ import annotations

@@ -11,7 +11,7 @@ from snoweaver.local.copy.variants import parse_variant, plain_text
 from snoweaver.local.errors import EngineError, compilation_error
 from snoweaver.local.result import SEMI_STRUCTURED, Column
 from snoweaver.local.stages.formats import FileFormat
-from snoweaver.local.syntax.datetime_formats import format_moment
+from snoweaver.local.syntax.datetime_formats import format_datetime
 
 Row = tuple[Any, ...]
 # Gives the chunks of one file that holds these rows.
@@ -77,7 +77,7 @@ class CsvWriter:
         if isinstance(value, date | time):
             kind = "TIMESTAMP" if isinstance(value, datetime) else type(value).__name__.upper()
             if (form := self._format[f"{kind}_FORMAT"]).upper() != "AUTO":
-                return format_moment(value, form)
+                return format_datetime(value, form)
             return f"{value:%H:%M:%S}" if isinstance(value, time) else plain_text(value)
         if isinstance(value, bytes) and (form := self._format["BINARY_FORMAT"]) != "HEX":
             return (base64.b64encode(value) if form == "BASE64" else value).decode(errors="replace")

@@ -1,4 +1,4 @@
-"""Spells out a SELECT's references to its own columns, and splits off its aggregation."""
+"""Expands a SELECT's references to its own columns, and splits off its aggregation."""
 
 from collections.abc import Callable, Iterator
 
@@ -8,7 +8,7 @@ from snoweaver.local.errors import compilation_error, unsupported
 from snoweaver.local.sql import trees
 from snoweaver.local.sql.trees import fresh_name
 
-# Marks an expression that is computed for every row, wherever a copy of it stands.
+# Marks a copy of an alias's expression. It is computed for every row, even inside a conditional.
 UNCONDITIONAL = "unconditional"
 
 

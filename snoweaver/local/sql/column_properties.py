@@ -12,9 +12,9 @@ from snoweaver.local.syntax.names import Name
 
 _TIME_TYPES = {
     kinds.TIME: "TIME",
-    kinds.CLOCK: "TIMESTAMP_NTZ",
-    kinds.INSTANT: "TIMESTAMP_LTZ",
-    kinds.OFFSET: "TIMESTAMP_TZ",
+    kinds.NTZ: "TIMESTAMP_NTZ",
+    kinds.LTZ: "TIMESTAMP_LTZ",
+    kinds.TZ_INSTANT: "TIMESTAMP_TZ",
 }
 
 
@@ -67,7 +67,7 @@ class ColumnProperties:
             self.declared_types.pop(column, None)
         if kind == kinds.TEXT and (length := kinds.length_of(type_)):
             self.text_lengths[column] = length
-        elif kind == kinds.OFFSET:
+        elif kind == kinds.TZ_INSTANT:
             self.offsets_dropped.setdefault(column, False)
 
 

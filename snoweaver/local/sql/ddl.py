@@ -22,7 +22,7 @@ _UNENFORCED = (
     *(exp.PrimaryKeyColumnConstraint, exp.UniqueColumnConstraint),
 )
 _DEFAULT_LENGTH = 16_777_216
-# What DuckDB makes of a small constant or a NULL would not hold the rows that follow.
+# The types that DuckDB gives a small constant or a NULL are too narrow for later inserts.
 _WIDER = {"INTEGER": "HUGEINT", "BIGINT": "HUGEINT", '"NULL"': "VARCHAR"}
 
 
@@ -73,11 +73,13 @@ def _create(plan: StatementPlan, tree: exp.Create, written: Expr) -> Result:
     shape = plan.shape(creation.expression) if creation.expression else []
     if repeated := [name for name, count in Counter(c for c, _ in shape).items() if count > 1]:
         raise compilation_error(f"duplicate column name '{repeated[0]}'", 2025)
-    with_offset = (kinds.OFFSET, kinds.INSTANT) if plan.offsets.read_as_instant else (kinds.OFFSET,)
+    with_offset = (
+        (kinds.TZ_INSTANT, kinds.LTZ) if plan.offsets.read_as_instant else (kinds.TZ_INSTANT,)
+    )
     selected = [column for column, kind in shape if kind in with_offset]
     columns = column_properties.of_new_table(context, written, selected)
     if temporary:
-        # Until it exists, the name may still mean a table that the query reads.
+        # It is registered only once it exists: its query may read a permanent table of that name.
         trees.target_of(creation).replace(trees.table(Name("temp", "main", str(name))))
         creation.set("properties", exp.Properties(expressions=[exp.TemporaryProperty()]))
     translated = plan.translate(creation)
@@ -108,13 +110,13 @@ def _create(plan: StatementPlan, tree: exp.Create, written: Expr) -> Result:
     creating = Creation(replace=True, temporary=temporary)
     result = objects.create(context, creating, entry, copy_grants=copy_grants)
     if plan.offsets.dropped and not properties.find(exp.LikeProperty):
-        lost = [column for column, kind in shape if kind == kinds.OFFSET]
+        lost = [column for column, kind in shape if kind == kinds.TZ_INSTANT]
         column_properties.record_dropped_offsets(context, name, lost)
     return result
 
 
 def _constraints(plan: StatementPlan, table: Name) -> list[str]:
-    """The defaults and NOT NULLs that a copy of the table takes over, in DuckDB's words."""
+    """The defaults and NOT NULLs that a copy of the table takes over, as DuckDB's ALTER clauses."""
     plan.table_columns(table)
     changes = []
     for name, _, nullable, _, default, _ in plan.context.duck(

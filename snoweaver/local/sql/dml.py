@@ -34,11 +34,11 @@ def insert(plan: StatementPlan, tree: Expr) -> Result:
             for value, target in zip(row.expressions, targets, strict=False)
         ]
         for value, target, kind in cells:
-            trees.swap(value, partial(storing.stored, plan, target, kind))
+            trees.swap(value, partial(storing.converted_value, plan, target, kind))
     else:
         if with_ := tree.args.pop("with_", None):
             rows = trees.select([exp.Star()], exp.Subquery(this=rows), with_=with_)
-        tree.set("expression", _fitting(plan, rows, targets_of(plan, table, names)))
+        tree.set("expression", _converted(plan, rows, targets_of(plan, table, names)))
     statements = [lowering.lower(plan, tree)]
     if tree.args.get("overwrite"):
         # The query may read the table that is about to be emptied.
@@ -64,10 +64,10 @@ def update(plan: StatementPlan, tree: Expr) -> Result:
         storing.check_timestamps(plan, values, targets)
         for pair, kind, target in zip(tree.expressions, found, targets, strict=True):
             pair.set("this", trees.column(pair.this.name))
-            pair.set("expression", storing.stored(plan, target, kind, pair.expression))
+            pair.set("expression", storing.converted_value(plan, target, kind, pair.expression))
         statement = tree
     else:
-        statement, rows = _update_from(plan, table, names, _choose(tree, others, values))
+        statement, rows = _update_from(plan, table, names, _affected_rows(tree, others, values))
         if others:
             plan.steps.append(lambda: repeated.append(_keep_first_match(plan, rows)))
     (count,) = _execute(plan, [statement])
@@ -76,7 +76,7 @@ def update(plan: StatementPlan, tree: Expr) -> Result:
 
 def delete(plan: StatementPlan, tree: Expr) -> Result:
     if marking.has_call(tree):
-        chosen = _choose(tree, tree.args.get("using") or [], [])
+        chosen = _affected_rows(tree, tree.args.get("using") or [], [])
         tree, _ = _delete_from(plan, trees.name_of(tree.this), chosen)
     return _counts({"rows deleted": _execute(plan, [tree])[0]})
 
@@ -106,7 +106,7 @@ def merge(plan: StatementPlan, tree: Expr) -> Result:
     source.meta[storing.DECLARED_SHAPE] = shape
     source.set("alias", trees.table_alias(given.alias_or_name or "_source"))
     for when in whens:
-        _spell_out_names(plan, when.args["then"], table, source)
+        _expand_by_name(plan, when.args["then"], table, source)
 
     statements: list[tuple[str, Expr]] = []
     earlier: dict[bool, list[Expr]] = {True: [], False: []}
@@ -145,7 +145,7 @@ def merge(plan: StatementPlan, tree: Expr) -> Result:
     return _counts({f"rows {verb}": totals[verb] for verb in verbs if verb in totals})
 
 
-def _spell_out_names(plan: StatementPlan, action: Expr, table: Name, source: exp.Table) -> None:
+def _expand_by_name(plan: StatementPlan, action: Expr, table: Name, source: exp.Table) -> None:
     """Turns ALL BY NAME into a list of the columns."""
     if not isinstance(action.this or action.args.get("expressions"), exp.Star):
         return
@@ -196,10 +196,10 @@ def _check_types(plan: StatementPlan, rows: exp.Values, targets: list[StoreTarge
 
 
 def _row_id(target: Expr) -> Expr:
-    return marking.pinned(trees.column("rowid", target.alias_or_name))
+    return marking.marked(trees.column("rowid", target.alias_or_name))
 
 
-def _choose(tree: Expr, others: Sequence[Expr], values: Sequence[Expr]) -> exp.Select:
+def _affected_rows(tree: Expr, others: Sequence[Expr], values: Sequence[Expr]) -> exp.Select:
     """The rows that an UPDATE or DELETE would touch, as a query: their ids, then `values`."""
     chosen = trees.select([_row_id(tree.this), *values], tree.this.copy())
     for other in others:
@@ -211,15 +211,17 @@ def _choose(tree: Expr, others: Sequence[Expr], values: Sequence[Expr]) -> exp.S
     return chosen
 
 
-def _kept(plan: StatementPlan, chosen: exp.Select, targets: Sequence[StoreTarget | None]) -> Name:
+def _materialized(
+    plan: StatementPlan, chosen: exp.Select, targets: Sequence[StoreTarget | None]
+) -> Name:
     names = [f"_{index}" for index in range(len(chosen.expressions))]
     chosen.set("expressions", list(map(trees.aliased, chosen.expressions, names)))
-    return plan.materialize(_fitting(plan, chosen, targets))
+    return plan.materialize(_converted(plan, chosen, targets))
 
 
-def _fitting(plan: StatementPlan, query: Expr, targets: Sequence[StoreTarget | None]) -> Expr:
+def _converted(plan: StatementPlan, query: Expr, targets: Sequence[StoreTarget | None]) -> Expr:
     storing.check_timestamps(plan, query, targets)
-    return storing.fitted(plan, lowering.lower(plan, query), targets)
+    return storing.converted_query(plan, lowering.lower(plan, query), targets)
 
 
 def _all_of(rows: Name) -> exp.Select:
@@ -229,7 +231,7 @@ def _all_of(rows: Name) -> exp.Select:
 def _insert_from(plan: StatementPlan, table: Name, names: list[str], chosen: exp.Select) -> Expr:
     targets = targets_of(plan, table, names)
     listed = exp.Schema(this=trees.table(table), expressions=[trees.name(t.name) for t in targets])
-    return exp.Insert(this=listed, expression=_all_of(_kept(plan, chosen, targets)))
+    return exp.Insert(this=listed, expression=_all_of(_materialized(plan, chosen, targets)))
 
 
 def _update_from(
@@ -237,7 +239,7 @@ def _update_from(
 ) -> tuple[Expr, Name]:
     if any(value.sql().upper() == "DEFAULT" for value in chosen.expressions if value.name):
         raise unsupported("DEFAULT in an UPDATE with FROM or function calls, or in a MERGE")
-    rows = _kept(plan, chosen, [None, *targets_of(plan, table, names)])
+    rows = _materialized(plan, chosen, [None, *targets_of(plan, table, names)])
     pairs = [
         exp.EQ(this=trees.column(name), expression=trees.column(f"_{index}", rows.name))
         for index, name in enumerate(names, 1)
@@ -251,7 +253,7 @@ def _update_from(
 
 
 def _delete_from(plan: StatementPlan, table: Name, chosen: exp.Select) -> tuple[Expr, Name]:
-    rows = _kept(plan, chosen, [None])
+    rows = _materialized(plan, chosen, [None])
     statement = exp.Delete(this=trees.table(table))
     listed = exp.In(this=trees.column("rowid"), query=exp.Subquery(this=_all_of(rows)))
     trees.set_where(statement, [listed])
@@ -259,7 +261,7 @@ def _delete_from(plan: StatementPlan, table: Name, chosen: exp.Select) -> tuple[
 
 
 def _keep_first_match(plan: StatementPlan, rows: Name) -> int:
-    """Counts the target's rows that the join has matched more than once."""
+    """Keeps one match for each of the target's rows. Returns how many rows had several."""
     firsts = f"SELECT min(rowid) FROM {rows.quoted} GROUP BY _0"
     removal = f"DELETE FROM {rows.quoted} WHERE rowid NOT IN ({firsts}) RETURNING _0"
     return len(set(plan.context.duck(removal)))

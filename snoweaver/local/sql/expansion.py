@@ -54,7 +54,7 @@ def _expand_body(
 
 
 def _expand(plan: StatementPlan, context: Context, tree: Expr, within: tuple[Name, ...]) -> Expr:
-    marking.mark(plan, context, tree)
+    marking.mark_calls(plan, context, tree)
     for node in list(tree.find_all(exp.Table, exp.TableFromRows)):
         if isinstance(node, exp.TableFromRows):
             _expand_function(plan, node)

@@ -21,7 +21,7 @@ SPLIT_COLUMNS = {"SEQ": kinds.INTEGER, "INDEX": kinds.INTEGER, "VALUE": kinds.TE
 
 
 class Types:
-    """Answers for one tree, which must not change meanwhile."""
+    """Caches its answers by node, so the tree must not change while this is in use."""
 
     def __init__(self, table_columns: Callable[[Name], list[Column]]) -> None:
         self._table_columns = table_columns
@@ -72,7 +72,7 @@ class Types:
                 if found := [kind for other, kind in listed if other == name]:
                     for shape in shapes if listed is columns else ():
                         _require_single(name, shape)
-                    return kinds.united(found)
+                    return kinds.of_column(found)
                 differs_in_case |= any(other.upper() == name.upper() for other, _ in listed)
             scope = scope.find_ancestor(exp.Select, exp.Update, exp.Delete)
         if differs_in_case:  # DuckDB would take it for the same name.
@@ -82,7 +82,7 @@ class Types:
         return ""
 
     def check_name(self, column: exp.Column) -> None:
-        """DuckDB has a hidden ROWID, and takes a table's name for its whole row."""
+        """Refuses two names that only DuckDB resolves: ROWID, and a table's name as a value."""
         is_bare = not column.this.args.get("quoted")
         if is_bare and id(column) in self._unresolved and not column.find_ancestor(exp.Pivot):
             sources = trees.sources_of(column.parent_select or column)
@@ -94,7 +94,7 @@ class Types:
         return [
             self.shape(source)
             for source in self._sources(scope)
-            if column.text("table") in ("", _name_of(source)) and not _holds(source, column)
+            if column.text("table") in ("", _name_of(source)) and not _contains(source, column)
         ]
 
     def _aliases(self, scope: Expr, node: exp.Column) -> Shape:
@@ -103,7 +103,7 @@ class Types:
         return [
             (item.alias, self.kind(item))
             for item in scope.expressions
-            if isinstance(item, exp.Alias) and item.alias == node.name and not _holds(item, node)
+            if isinstance(item, exp.Alias) and item.alias == node.name and not _contains(item, node)
         ]
 
     def _sources(self, scope: Expr) -> list[Expr]:
@@ -162,16 +162,18 @@ class Types:
                 right = [(name, named.pop(name, kind)) for name, kind in left]
                 left, right = [*left, *named.items()], [*right, *named.items()]
             others = [kind for _, kind in right] + [""] * len(left)
-            return [(name, kinds.united([kind, others[i]])) for i, (name, kind) in enumerate(left)]
+            return [
+                (name, kinds.of_column([kind, others[i]])) for i, (name, kind) in enumerate(left)
+            ]
         if isinstance(node, exp.Union):
-            # Later rounds may widen a number.
+            # In a recursive CTE, later iterations may widen a number.
             return [(n, "" if kinds.is_number(k) else k) for n, k in self.shape(node.this)]
         return self.shape(node.this) if isinstance(node.this, Expr) else []
 
     def _of_values(self, values: Iterable[Expr]) -> str:
         """DuckDB makes text of VALUES that mix text with another type."""
         found = [self.kind(value) for value in values if not isinstance(value, exp.Null)]
-        return kinds.TEXT if kinds.TEXT in found and "" not in found else kinds.united(found)
+        return kinds.TEXT if kinds.TEXT in found and "" not in found else kinds.of_column(found)
 
     def _projection(self, select: exp.Select, item: Expr) -> Shape:
         """The columns that one selected item gives, which may be a star."""
@@ -223,7 +225,7 @@ def _pivoted(columns: Shape, pivot: exp.Pivot) -> Shape:
     if pivot.unpivot:
         values = [known.get(column.name, "") for column in field.find_all(exp.Column)]
         new = [(field.this.name, kinds.TEXT)]
-        new += [(value.name, kinds.united(filter(None, values))) for value in pivot.expressions]
+        new += [(value.name, kinds.of_column(filter(None, values))) for value in pivot.expressions]
     else:
 
         def kind_of(node: Expr) -> str:
@@ -235,7 +237,7 @@ def _pivoted(columns: Shape, pivot: exp.Pivot) -> Shape:
     return [*(column for column in columns if column[0] not in read), *new]
 
 
-def _holds(ancestor: Expr, node: Expr) -> bool:
+def _contains(ancestor: Expr, node: Expr) -> bool:
     current: Expr | None = node
     while current and current is not ancestor:
         if current.arg_key == "joins" and current.parent is ancestor:

@@ -20,30 +20,30 @@ E = TypeVar("E", bound=Expr)
 
 VARIANT, TEXT, BOOLEAN = "JSON", "VARCHAR", "BOOLEAN"
 INTEGER, FLOAT = "DECIMAL(38,0)", "DOUBLE"
-DATE, CLOCK, INSTANT = "DATE", "TIMESTAMP", "TIMESTAMP WITH TIME ZONE"
-TIME, BINARY = "TIME", "BLOB"
+DATE, TIME, BINARY = "DATE", "TIME", "BLOB"
+NTZ, LTZ = "TIMESTAMP", "TIMESTAMP WITH TIME ZONE"
 # A TIMESTAMP_TZ with its offset: see `zones`.
-ZONED = WITH_OFFSET
+TZ = WITH_OFFSET
 # A TIMESTAMP_TZ of which only the instant is kept: see `offsets`.
-OFFSET = "TIMESTAMP_TZ"
-ANY_TZ = (ZONED, OFFSET)
-WITH_ZONE = (INSTANT, *ANY_TZ)
-MOMENTS = (DATE, CLOCK, *WITH_ZONE)
-TEMPORAL = (*MOMENTS, TIME)
+TZ_INSTANT = "TIMESTAMP_TZ"
+ANY_TZ = (TZ, TZ_INSTANT)
+WITH_ZONE = (LTZ, *ANY_TZ)
+DATETIMES = (DATE, NTZ, *WITH_ZONE)
+TEMPORAL = (*DATETIMES, TIME)
 
-# Notes the kind of a node that says so itself, such as a call of a function in `library`.
+# The key of a kind that is known before inference, such as the result of a function in `library`.
 DECLARED = "declared"
 _KIND = "kind"
 _FIXED = "DECIMAL(38,"
 _T = exp.DataType.Type
-# A cast to a kind names the first of its types.
+# `cast` writes the first type that is listed for a kind.
 _OF_TYPE = {
     **dict.fromkeys((_T.VARIANT, _T.OBJECT, _T.ARRAY, _T.JSON), VARIANT),
     **dict.fromkeys((_T.VARCHAR, *exp.DataType.TEXT_TYPES), TEXT),
     **dict.fromkeys(exp.DataType.INTEGER_TYPES, INTEGER),
     **dict.fromkeys((_T.FLOAT, _T.DOUBLE), FLOAT),
-    **dict.fromkeys((_T.TIMESTAMP, _T.TIMESTAMPNTZ, _T.DATETIME), CLOCK),
-    **{_T.DATE: DATE, _T.TIMESTAMPLTZ: INSTANT, _T.TIMESTAMPTZ: OFFSET, _T.BOOLEAN: BOOLEAN},
+    **dict.fromkeys((_T.TIMESTAMP, _T.TIMESTAMPNTZ, _T.DATETIME), NTZ),
+    **{_T.DATE: DATE, _T.TIMESTAMPLTZ: LTZ, _T.TIMESTAMPTZ: TZ_INSTANT, _T.BOOLEAN: BOOLEAN},
     **{_T.TIME: TIME, _T.BINARY: BINARY, _T.VARBINARY: BINARY},
 }
 _OF_VALUE = {str: TEXT, int: INTEGER, float: FLOAT, bool: BOOLEAN, date: DATE, time: TIME}
@@ -51,12 +51,12 @@ CONVERTERS = {
     prefix + name: kind
     for prefix in ("TO_", "TRY_TO_")
     for name, kind in {
-        **{"DATE": DATE, "TIMESTAMP": CLOCK, "TIMESTAMP_NTZ": CLOCK},
-        **{"TIMESTAMP_LTZ": INSTANT, "TIMESTAMP_TZ": OFFSET, "TIME": TIME},
+        **{"DATE": DATE, "TIMESTAMP": NTZ, "TIMESTAMP_NTZ": NTZ},
+        **{"TIMESTAMP_LTZ": LTZ, "TIMESTAMP_TZ": TZ_INSTANT, "TIME": TIME},
     }.items()
 } | {"DATE": DATE, "TIME": TIME}
 # These give back their first argument, or one of its values.
-PASSERS = (
+PASS_THROUGH = (
     *(exp.Paren, exp.Alias, *trees.CALL_CLAUSES, exp.AnyValue, exp.Min, exp.Max, exp.ArgMax),
     *(exp.ArgMin, exp.Nullif, exp.FirstValue, exp.LastValue, exp.NthValue, exp.Mode),
 )
@@ -71,7 +71,7 @@ _VARIANT_MAKERS = (
 )
 _GIVEN: dict[type[Expr], str] = {
     **dict.fromkeys(_VARIANT_MAKERS, VARIANT),
-    **dict.fromkeys((exp.CurrentTimestamp, exp.Localtimestamp), INSTANT),
+    **dict.fromkeys((exp.CurrentTimestamp, exp.Localtimestamp), LTZ),
     **dict.fromkeys((exp.CurrentTime, exp.Localtime), TIME),
     **{exp.CurrentDate: DATE, exp.Boolean: BOOLEAN, exp.HexString: BINARY},
 }
@@ -108,11 +108,11 @@ def is_number(kind: str) -> bool:
 
 
 def in_duckdb(kind: str) -> str:
-    return {OFFSET: INSTANT, INTEGER: "HUGEINT"}.get(kind, kind)
+    return {TZ_INSTANT: LTZ, INTEGER: "HUGEINT"}.get(kind, kind)
 
 
 def of_duck_type(duck: str) -> str:
-    if duck in (VARIANT, TEXT, FLOAT, BOOLEAN, TIME, BINARY, *MOMENTS):
+    if duck in (VARIANT, TEXT, FLOAT, BOOLEAN, TIME, BINARY, *DATETIMES):
         return duck
     type_ = from_duck(duck)
     return fixed(type_.scale) if type_.base == "NUMBER" else ""
@@ -123,7 +123,7 @@ def of_value(bound: object) -> str:
     if isinstance(bound, Decimal) and bound.is_finite():
         return fixed(max(0, -int(bound.as_tuple().exponent)))
     if isinstance(bound, datetime):
-        return INSTANT if bound.tzinfo else CLOCK
+        return LTZ if bound.tzinfo else NTZ
     return _OF_VALUE.get(type(bound), "")
 
 
@@ -143,7 +143,7 @@ def cast(value: Expr, kind: str) -> Expr:
     """A cast, as Snowflake's SQL would write it."""
     if is_fixed(kind):
         return trees.cast(value, kind)
-    wanted = OFFSET if kind == ZONED else kind
+    wanted = TZ_INSTANT if kind == TZ else kind
     type_ = next(type_ for type_, given in _OF_TYPE.items() if given == wanted)
     node = exp.Cast(this=value, to=exp.DataType(this=type_))
     node.meta[DECLARED] = kind
@@ -151,7 +151,7 @@ def cast(value: Expr, kind: str) -> Expr:
 
 
 def branches(node: Expr) -> list[Expr]:
-    """The expressions of which a conditional gives one. Other nodes have none."""
+    """The possible results of a conditional such as CASE, without NULLs. Other nodes have none."""
     found: list[Expr | None] = []
     if isinstance(node, exp.Case):
         found = [*(when.args["true"] for when in node.args["ifs"]), node.args.get("default")]
@@ -168,21 +168,21 @@ def branches(node: Expr) -> list[Expr]:
 
 
 def common(kinds: Iterable[str]) -> str:
-    """The kind that values take when they meet. A VARIANT gives way to all, and text to most."""
+    """The kind that mixed operands are converted to. VARIANT ranks lowest, and then text."""
     found = set(kinds)
     for weak in (VARIANT, TEXT):
         found = found - {weak} or found
-    if OFFSET in found:
-        return OFFSET
+    if TZ_INSTANT in found:
+        return TZ_INSTANT
     if len(found) == 1:
         return found.pop()
     if found and all(map(is_number, found)):
         return FLOAT if FLOAT in found else max(found, key=lambda kind: scale_of(kind) or 0)
-    return max(found, key=MOMENTS.index) if found and found <= set(MOMENTS) else ""
+    return max(found, key=DATETIMES.index) if found and found <= set(DATETIMES) else ""
 
 
-def united(kinds: Iterable[str]) -> str:
-    """The kind of a column that several rows or branches fill, of which one may say NULL."""
+def of_column(kinds: Iterable[str]) -> str:
+    """The kind of a column that several rows or UNION branches fill. VARIANT ranks highest."""
     found = list(kinds)
     if VARIANT in found:
         return VARIANT
@@ -195,7 +195,7 @@ def infer(node: Expr, kind_of: Callable[[Expr], str]) -> str:
     if declared := trees.note(node, DECLARED):
         return str(declared)
     if given := _GIVEN.get(type(node)):
-        return CLOCK if node.args.get("sysdate") else given
+        return NTZ if node.args.get("sysdate") else given
     match node:
         case exp.Literal():
             if node.is_string or "e" in node.name.lower():
@@ -212,7 +212,7 @@ def infer(node: Expr, kind_of: Callable[[Expr], str]) -> str:
                 return _with_places(kind_of(value), 6)
             return CONVERTERS.get(node.name.upper(), "")
         case exp.ConvertTimezone():
-            return CLOCK if node.args.get("source_tz") else ZONED
+            return NTZ if node.args.get("source_tz") else TZ
         case _ if isinstance(node, TEXT_OR_BINARY):
             return BINARY if kind_of(node.this or node.expressions[0]) == BINARY else TEXT
         case exp.ArgMax() | exp.ArgMin() if node.args.get("count"):
@@ -233,7 +233,7 @@ def infer(node: Expr, kind_of: Callable[[Expr], str]) -> str:
             return INTEGER if is_fixed(kind) else _as_number(kind)
         case exp.ToNumber():
             return fixed(int(node.text("scale") or 0))
-        case _ if isinstance(node, PASSERS):
+        case _ if isinstance(node, PASS_THROUGH):
             return kind_of(node.this)
         case exp.Distinct(expressions=[only]) | exp.Order(this=Expr() as only):
             return kind_of(only)
@@ -260,7 +260,7 @@ def infer(node: Expr, kind_of: Callable[[Expr], str]) -> str:
             truncates = isinstance(node, exp.TimestampTrunc | exp.DateTrunc)
             return DATE if truncates and kind == DATE else _shifted(kind, node)
         case exp.AddMonths() | exp.TimeSlice():
-            return CLOCK if (kind := kind_of(node.this)) in (TEXT, VARIANT) else kind
+            return NTZ if (kind := kind_of(node.this)) in (TEXT, VARIANT) else kind
     return _of_choice(branches(node), kind_of)
 
 
@@ -289,7 +289,7 @@ def date_part(written: str) -> str:
 
 
 def interval_parts(interval: Expr) -> list[tuple[str, str]]:
-    """Each amount of a constant such as '1 y, 2 hours', with its unit spelt out."""
+    """Each amount in a constant such as '1 y, 2 hours', with its unit's full name."""
     written = f"{interval.name} {interval.text('unit')}" if interval.this.is_string else ""
     return [
         (amount, date_part(unit or "SECOND"))
@@ -299,12 +299,15 @@ def interval_parts(interval: Expr) -> list[tuple[str, str]]:
 
 def _shifted(kind: str, by: Expr) -> str:
     if kind in (TEXT, VARIANT) or (kind == DATE and not counts_days(by)):
-        return CLOCK
+        return NTZ
     return kind if kind in TEMPORAL else ""
 
 
 def averages_coarsely(average: Expr) -> bool:
-    """Over a window, AVG is cut after three more places, unless the frame is the default one."""
+    """Whether AVG is truncated three places past its input's scale, and not rounded at six.
+
+    Snowflake does that over a window, unless it has ORDER BY and no explicit frame.
+    """
     window = average.parent
     if not isinstance(window, exp.Window) or average.arg_key != "this":
         return False

@@ -1,9 +1,9 @@
-"""Joins each row to the parts of one of its values.
+"""Lateral joins for FLATTEN and SPLIT_TO_TABLE: a row for each part of a value.
 
 DuckDB's own lateral join carries the whole value along with each part, so its time and memory
 grow with the square of an array's length. Here the rows are kept in a CTE instead, from which
-each source unnests its own columns, and the sources are joined by position. Where two sources can
-pass for one, they need no CTE, and their rows stream.
+each source unnests its own columns, and the sources are joined by position. If the query need
+not tell its two sources apart, they become one subquery, which needs no CTE and streams its rows.
 """
 
 from collections.abc import Sequence
@@ -14,15 +14,15 @@ from snoweaver.local.sql import trees
 from snoweaver.local.sql.inference import Types
 from snoweaver.local.sql.trees import POSITIONAL, duck, fresh_name
 
-_NAMES_TO_THE_LEFT = "names to the left"
+_LEFT_COLUMNS = "left columns"
 
 
 def mark(tree: Expr, types: Types) -> None:
-    """Notes the columns that stand before each lateral source, while the tree still shows them."""
+    """Notes the columns to the left of each lateral source, before translation hides them."""
     for source in tree.find_all(exp.Lateral, exp.TableFromRows):
         if isinstance(source.parent, exp.Join) and isinstance(source.parent.parent, exp.Select):
             left = trees.sources_of(source.parent.parent)[: (source.parent.index or 0) + 1]
-            source.meta[_NAMES_TO_THE_LEFT] = {name for s in left for name, _ in types.shape(s)}
+            source.meta[_LEFT_COLUMNS] = {name for s in left for name, _ in types.shape(s)}
 
 
 def unnest(source: Expr, whole: Expr, parts: str, columns: Sequence[Expr]) -> None:
@@ -80,7 +80,7 @@ def unnest(source: Expr, whole: Expr, parts: str, columns: Sequence[Expr]) -> No
 
 def _can_be_one_source(select: exp.Select, source: Expr, columns: Sequence[Expr]) -> bool:
     """Whether the query has two sources, and nothing in it needs to tell them apart."""
-    left = {name.upper() for name in source.meta[_NAMES_TO_THE_LEFT]}
+    left = {name.upper() for name in source.meta[_LEFT_COLUMNS]}
     right = {column.alias.upper() for column in columns}
     if len(select.args["joins"]) > 1 or not left or left & right:
         return False
@@ -132,7 +132,7 @@ def _take_conditions(
     """Takes from WHERE what concerns only the left sources, so that fewer rows are expanded."""
     if any(join.side in ("RIGHT", "FULL") for join in later):
         return []
-    known = source.meta[_NAMES_TO_THE_LEFT]
+    known = source.meta[_LEFT_COLUMNS]
     taken: list[Expr] = []
     kept: list[Expr] = []
     for condition in trees.conjuncts(select.args.get("where")):

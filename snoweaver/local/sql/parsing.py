@@ -25,16 +25,16 @@ Binds = dict[str, Any]
 _DIALECT = Snowflake()
 _BINDABLE = (str, int, float, Decimal, bytes, bytearray, datetime.date, datetime.time, type(None))
 _WRITTEN = "written"
-_LONGEST_REMEMBERED = 20_000
+_LONGEST_CACHED = 20_000
 _SHARED = ("SNOWFLAKE", "SNOWFLAKE_SAMPLE_DATA")
 _ALL = "ALL BY NAME"
 _BY_NAME = (f"UPDATE {_ALL}", f"INSERT {_ALL}")
 _OWN_FUNCTIONS = (library.UNPARSED, library.DEFINED, FUNCTIONS, TABLE_FUNCTIONS)
-# Notes the name of a call that is of no built-in function.
+# The key under which a call notes its name, if that is not a built-in function's.
 NOT_BUILT_IN = "not built in"
 
 
-class _Parser(SnowflakeParser):
+class _SqlParser(SnowflakeParser):
     """Leaves our own functions uninterpreted, and notes how each expression was written."""
 
     FUNCTIONS = {  # noqa: RUF012
@@ -64,7 +64,7 @@ class _Parser(SnowflakeParser):
         return call
 
     def _replace_lambda(self, node: Expr | None, expressions: list[Expr]) -> Expr | None:
-        """Has the body read each argument as a VARIANT, under a name that hides no column."""
+        """Makes the body read each argument as a VARIANT, renamed so that it hides no column."""
         holder = exp.Paren(this=node)
         for declared in expressions:
             argument, fresh = declared.find(exp.Identifier), trees.fresh_name()
@@ -88,14 +88,14 @@ class _Parser(SnowflakeParser):
         return node
 
     def _warn_unsupported(self) -> None:
-        """The engine refuses such a statement in its own words."""
+        """Silences sqlglot's warning, since `_parsed` raises an error for such a statement."""
 
 
 def parse(context: Context, reader: Reader, binds: Binds) -> Expr:
     """Parses a whole statement. Its binds and variables are added to `binds`, by placeholder."""
     sql = _normalize(context, reader, binds)
-    read = _remembered if len(sql) <= _LONGEST_REMEMBERED else _parsed
-    # Copying also parts a node that the parser has put in two places, such as DIV0's divisor.
+    read = _parsed_cached if len(sql) <= _LONGEST_CACHED else _parsed
+    # Copying also separates a node that the parser has put in two places, such as DIV0's divisor.
     tree = read(sql, frozenset(context.catalog.names("FUNCTION"))).copy()
     nodes = list(tree.walk())
     for node in nodes:
@@ -111,10 +111,10 @@ def parse(context: Context, reader: Reader, binds: Binds) -> Expr:
             node.set("this", exp.Var(this=kinds.date_part(node.name)))
         elif isinstance(node, exp.Select):
             _name_projections(node, sql)
-            _spell_out_order(node)
+            _expand_order_by_all(node)
         elif isinstance(node, exp.ConvertTimezone) and not node.args.get("source_tz"):
             if node.text("target_tz").upper() == context.state.timezone == "UTC":
-                node.meta[kinds.DECLARED] = kinds.INSTANT  # which is cheaper, and reads the same
+                node.meta[kinds.DECLARED] = kinds.LTZ  # cheaper than TZ, and the same in UTC
         elif isinstance(node, exp.Limit) and node.expression.is_string and not node.expression.name:
             node.set("expression", exp.Null())
         elif isinstance(node, exp.Placeholder):
@@ -127,7 +127,7 @@ def parse(context: Context, reader: Reader, binds: Binds) -> Expr:
             node.replace(node.this)
     for node in nodes:
         if isinstance(node, exp.DynamicIdentifier | exp.TableFromRows):
-            _spell_out(node, binds)
+            _resolve_identifier(node, binds)
         elif isinstance(node, exp.With) and any(map(trees.is_recursive, node.expressions)):
             node.set("recursive", True)
     for table in list(tree.find_all(exp.Table)):
@@ -136,7 +136,7 @@ def parse(context: Context, reader: Reader, binds: Binds) -> Expr:
 
 
 def _parsed(sql: str, user_functions: frozenset[str]) -> Expr:
-    parser = _Parser(dialect=_DIALECT)
+    parser = _SqlParser(dialect=_DIALECT)
     parser.user_functions = user_functions
     try:
         tree, *others = parser.parse(_DIALECT.tokenize(sql), sql)
@@ -157,7 +157,7 @@ def _parsed(sql: str, user_functions: frozenset[str]) -> Expr:
 
 
 # Jobs send the same statements again and again, with other binds.
-_remembered = lru_cache(maxsize=256)(_parsed)
+_parsed_cached = lru_cache(maxsize=256)(_parsed)
 
 
 def _note_call(call: Expr, name: str) -> None:
@@ -180,7 +180,7 @@ def _stored_name(name: Expr) -> str:
 
 
 def _is_incomplete(tree: Expr) -> bool:
-    """sqlglot lets these pass."""
+    """Whether DML lacks its table, rows or assignments, which sqlglot does not check."""
     if not isinstance(tree, exp.Insert | exp.Update | exp.Delete | exp.Merge):
         return False
     return (
@@ -266,7 +266,7 @@ def _name_projections(select: exp.Select, sql: str) -> None:
             trees.swap(node, partial(trees.aliased, alias=text))
 
 
-def _spell_out_order(select: exp.Select) -> None:
+def _expand_order_by_all(select: exp.Select) -> None:
     """Turns ORDER BY ALL into positions."""
     order = select.args.get("order")
     if order and order.expressions[0].this.sql().upper() == "ALL":
@@ -278,7 +278,7 @@ def _spell_out_order(select: exp.Select) -> None:
         order.set("expressions", items)
 
 
-def _spell_out(node: Expr, binds: Binds) -> None:
+def _resolve_identifier(node: Expr, binds: Binds) -> None:
     """Turns IDENTIFIER('name') and TABLE('name') into the name."""
     given = node.this
     if isinstance(given, exp.Placeholder):

@@ -1,4 +1,4 @@
-"""Spells out the columns of a query where DuckDB would choose, or convert, others."""
+"""Lists or casts a query's columns wherever DuckDB would pick other columns or types."""
 
 from collections.abc import Callable
 
@@ -11,8 +11,8 @@ from snoweaver.local.sql.inference import Shape, Types
 _Change = tuple[Expr, Callable[[Expr], Expr]]
 
 
-def spell_out(tree: Expr, types: Types) -> None:
-    """Every change is planned before the first is made, since `types` needs the tree to stand."""
+def make_explicit(tree: Expr, types: Types) -> None:
+    """Every change is planned before the first is made, as `types` needs a fixed tree."""
     changes: list[_Change] = []
     for node in tree.find_all(exp.Star, exp.SetOperation, exp.Column, exp.Order):
         if isinstance(node, exp.Star):
@@ -21,15 +21,15 @@ def spell_out(tree: Expr, types: Types) -> None:
             changes += _branches(node, types)
         elif isinstance(node, exp.Order):
             if isinstance(select := node.parent, exp.Select) and _has_one_row(select):
-                changes.append((node, _becoming(exp.Order())))
+                changes.append((node, _replace_with(exp.Order())))
         elif isinstance(node.this, exp.Parameter):
-            changes.append((node.this, _becoming(trees.name(types.numbered(node)[0]))))
+            changes.append((node.this, _replace_with(trees.name(types.numbered(node)[0]))))
     for old, change in reversed(changes):
         if isinstance(changed := trees.swap(old, change), exp.Order):
             changed.pop()
 
 
-def _becoming(new: Expr) -> Callable[[Expr], Expr]:
+def _replace_with(new: Expr) -> Callable[[Expr], Expr]:
     return lambda _: new
 
 
@@ -39,17 +39,17 @@ def _has_one_row(select: exp.Select) -> bool:
 
 
 def _star(item: Expr, types: Types) -> list[_Change]:
-    star, user, select = item.find(exp.Star), item.parent, item.parent_select
-    assert star and user
+    star, holder, select = item.find(exp.Star), item.parent, item.parent_select
+    assert star and holder
     modifiers = {key for key in ("ilike", "replace", "rename", "except_") if star.args.get(key)}
-    is_listed = user is select
-    # DuckDB follows a selected star, unless its modifiers are combined in these ways.
+    is_listed = holder is select
+    # DuckDB expands a selected star rightly, unless its modifiers are combined in these ways.
     is_combined = {"replace", "rename"} <= modifiers or (
         "ilike" in modifiers and len(modifiers) > 1
     )
     if is_listed and not is_combined:
         return []
-    if not select or (isinstance(user, exp.Count) and item is star and not modifiers):
+    if not select or (isinstance(holder, exp.Count) and item is star and not modifiers):
         return []
     replaced = {a.alias: a.this for a in star.args.get("replace") or ()}
     columns = [
@@ -72,7 +72,7 @@ def _star(item: Expr, types: Types) -> list[_Change]:
         parent.set("expressions", [*listed[:index], *values, *listed[index + 1 :]])
         return parent
 
-    return [(user, change)]
+    return [(holder, change)]
 
 
 def _branches(union: exp.SetOperation, types: Types) -> list[_Change]:
@@ -82,15 +82,15 @@ def _branches(union: exp.SetOperation, types: Types) -> list[_Change]:
     if len(left) != len(right):
         return []
     if isinstance(union.parent, exp.CTE) and trees.is_recursive(union.parent):
-        # DuckDB would hold later rounds to the 32 bits of the first.
+        # DuckDB would limit later iterations to the first one's 32-bit integers.
         wide = [kind if kind == kinds.INTEGER else "" for _, kind in left]
         return _converting(union.this, [(name, "") for name, _ in left], wide)
     wanted = []
     for (_, first), (_, second) in zip(left, right, strict=True):
         if {first, second} == {kinds.VARIANT, kinds.TEXT}:
             raise unsupported(f"VARIANT and text in one column of {union.key.upper()}", "Cast one.")
-        kind = kinds.united([first, second])
-        differs = first != second and (kinds.is_number(kind) or kind in kinds.MOMENTS)
+        kind = kinds.of_column([first, second])
+        differs = first != second and (kinds.is_number(kind) or kind in kinds.DATETIMES)
         wanted.append(kind if differs else "")
     return _converting(union.this, left, wanted) + _converting(union.expression, right, wanted)
 

@@ -31,7 +31,7 @@ _REQUIRED = {
 }
 _LEAST_LINE_BYTES, _MOST_LINE_BYTES = 2_000_000, 300_000_000
 _SHORT_LINE_BYTES, _SAMPLE_BYTES = 400, 100_000
-# Past this, DuckDB would gather the rows into full batches again.
+# With more copies than this, DuckDB would merge the small batches into full ones again.
 _MOST_COPIES = 30
 
 
@@ -80,7 +80,8 @@ def _query(files: list[StoredFile], compression: str, csv: FileFormat, names: li
 def _in_small_batches(rows: str, line_bytes: int) -> str:
     """DuckDB works on 2,048 rows at once, and reading JSON takes fifty times their size.
 
-    No setting lowers that number. So each row is repeated, and the copies are dropped again.
+    No setting lowers that number. So each row is repeated and the copies are then filtered out,
+    which leaves fewer rows in each batch.
     """
     copies = min(line_bytes // _SHORT_LINE_BYTES, _MOST_COPIES)
     if copies < 2:

@@ -53,7 +53,7 @@ def run_plain(context: Context, reader: Reader) -> Result:
 
 
 def _is_metadata(word: str) -> bool:
-    """The engine has only the main columns of these."""
+    """The engine lacks some columns of these, so an unknown column may not be a mistake."""
     return word in ("INFORMATION_SCHEMA", "RESULT_SCAN") or word.startswith("METADATA$")
 
 
@@ -125,8 +125,8 @@ def _query(plan: StatementPlan, tree: Expr) -> Result:
 
 
 def _in_utc(result: Result, shape: Shape) -> Result:
-    """DuckDB gives a stored TIMESTAMP_TZ the session's offset."""
-    stored = {index for index, (_, kind) in enumerate(shape) if kind == kinds.OFFSET}
+    """Shows each stored TIMESTAMP_TZ in UTC. DuckDB would show it in the session's zone."""
+    stored = {index for index, (_, kind) in enumerate(shape) if kind == kinds.TZ_INSTANT}
     rows = [
         tuple(v.astimezone(UTC) if v and index in stored else v for index, v in enumerate(row))
         for row in result.rows

@@ -12,13 +12,13 @@ from snoweaver.local.sql import kinds, trees
 from snoweaver.local.sql.calls.plan import StatementPlan
 from snoweaver.local.sql.column_properties import ColumnProperties
 from snoweaver.local.sql.functions import json_sql
-from snoweaver.local.sql.functions.coercions import is_plain_moment
+from snoweaver.local.sql.functions.coercions import is_iso_datetime
 from snoweaver.local.sql.functions.offsets import has_offset
 from snoweaver.local.sql.inference import Shape, Types
 from snoweaver.local.syntax.names import Name
 from snoweaver.local.syntax.types import from_duck
 
-# Notes a `declared_shape` on the scratch table that holds the query's rows.
+# The key under which a scratch table notes the `declared_shape` of the query that fills it.
 DECLARED_SHAPE = "declared_shape"
 # Declared types that hold less than the DuckDB type under them.
 _NARROWER = re.compile(r"OBJECT|ARRAY|\w+\([0-5]\)")
@@ -28,7 +28,7 @@ _READ_FROM_TEXT = (*kinds.TEMPORAL, kinds.BOOLEAN, kinds.BINARY)
 class StoreTarget(NamedTuple):
     table: Name
     name: str
-    type: str  # DuckDB's, or kinds.OFFSET
+    type: str  # DuckDB's, or kinds.TZ_INSTANT
     length: int | None = None
     exact: str = ""  # Snowflake's type, if DuckDB's does not tell it
 
@@ -37,13 +37,13 @@ class StoreTarget(NamedTuple):
         """Its type, if that is known to be TIMESTAMP_NTZ or TIMESTAMP_LTZ."""
         if self.exact.startswith("TIMESTAMP_LTZ"):
             return "TIMESTAMP_LTZ"
-        return "TIMESTAMP_NTZ" if self.type == kinds.CLOCK else ""
+        return "TIMESTAMP_NTZ" if self.type == kinds.NTZ else ""
 
 
 def targets_of(plan: StatementPlan, table: Name, names: Sequence[str] = ()) -> list[StoreTarget]:
     declared, columns = ColumnProperties.of(plan.context, table), {}
     for name, duck_type in plan.table_columns(table):
-        type_ = kinds.OFFSET if name in declared.offsets_dropped else duck_type
+        type_ = kinds.TZ_INSTANT if name in declared.offsets_dropped else duck_type
         length, exact = declared.text_lengths.get(name), declared.declared_types.get(name, "")
         columns[name] = StoreTarget(table, name, type_, length, exact)
     for name in names:
@@ -53,21 +53,21 @@ def targets_of(plan: StatementPlan, table: Name, names: Sequence[str] = ()) -> l
 
 
 class _DeclaredTypes(Types):
-    """Knows a TIMESTAMP_TZ also where the engine reads it as an instant, to save time."""
+    """Reports every TIMESTAMP_TZ as one, even where the plan treats it as LTZ for speed."""
 
     def __init__(self, plan: StatementPlan) -> None:
         super().__init__(lambda table: [Column(t.name, t.type) for t in targets_of(plan, table)])
 
     def kind(self, node: Expr) -> str:
         is_zoned = isinstance(node, exp.ConvertTimezone) and not node.args.get("source_tz")
-        return kinds.ZONED if is_zoned else super().kind(node)
+        return kinds.TZ if is_zoned else super().kind(node)
 
     def shape(self, node: Expr) -> Shape:
         return cast("Shape", trees.note(node, DECLARED_SHAPE)) or super().shape(node)
 
 
 def declared_shape(plan: StatementPlan, query: Expr, table: Name) -> Shape:
-    """For a query whose rows are kept on their way to the table. Empty if nothing will ask."""
+    """The query's shape for `check_timestamps`, or nothing if the table needs no such check."""
     is_checked = any(target.without_offset for target in targets_of(plan, table))
     return _DeclaredTypes(plan).shape(query) if is_checked else []
 
@@ -75,7 +75,7 @@ def declared_shape(plan: StatementPlan, query: Expr, table: Name) -> Shape:
 def check_timestamps(
     plan: StatementPlan, rows: Expr | Sequence[Expr], targets: Sequence[StoreTarget | None]
 ) -> None:
-    """A TIMESTAMP_TZ enters another kind of timestamp only by a cast."""
+    """Snowflake refuses to store a TIMESTAMP_TZ in an NTZ or LTZ column without a cast."""
     if not any(target and target.without_offset for target in targets):
         return
     types = _DeclaredTypes(plan)
@@ -85,7 +85,9 @@ def check_timestamps(
             raise mismatch(target, target.without_offset, "TIMESTAMP_TZ")
 
 
-def fitted(plan: StatementPlan, query: Expr, targets: Sequence[StoreTarget | None]) -> Expr:
+def converted_query(
+    plan: StatementPlan, query: Expr, targets: Sequence[StoreTarget | None]
+) -> Expr:
     """The query, with each column converted for its target, if it has one."""
     found = [kind for _, kind in plan.shape(query)]
     if len(found) != len(targets):
@@ -97,7 +99,7 @@ def fitted(plan: StatementPlan, query: Expr, targets: Sequence[StoreTarget | Non
                 raise mismatch(target)
     names = [f"_{index}" for index in range(len(pairs))]
     values = [
-        stored(plan, target, kind, trees.column(name)) if target else trees.column(name)
+        converted_value(plan, target, kind, trees.column(name)) if target else trees.column(name)
         for name, (kind, target) in zip(names, pairs, strict=True)
     ]
     if all(isinstance(value, exp.Column) for value in values):
@@ -105,7 +107,7 @@ def fitted(plan: StatementPlan, query: Expr, targets: Sequence[StoreTarget | Non
     return trees.select(map(trees.aliased, values, names), trees.subquery(query, "_rows", names))
 
 
-def stored(plan: StatementPlan, target: StoreTarget, kind: str, value: Expr) -> Expr:
+def converted_value(plan: StatementPlan, target: StoreTarget, kind: str, value: Expr) -> Expr:
     is_bare_word = isinstance(value, exp.Null | exp.Var | exp.Column)
     if is_bare_word and value.name.upper() in ("NULL", "DEFAULT"):
         return value
@@ -114,14 +116,14 @@ def stored(plan: StatementPlan, target: StoreTarget, kind: str, value: Expr) -> 
     if isinstance(constant, str):
         kind = kinds.TEXT
     is_text = kind in (kinds.TEXT, kinds.VARIANT)
-    if target.type == kinds.OFFSET:
+    if target.type == kinds.TZ_INSTANT:
         plan.offset_columns.add((target.table, target.name))
         if constant:
             plan.offsets.dropped |= has_offset(constant, plan.context.state.timezone)
         elif kind not in kinds.ANY_TZ and not is_text:
             plan.offsets.dropped |= not plan.offsets.in_utc
-    if target.type == kinds.ZONED:
-        return kinds.cast(value, kinds.ZONED)
+    if target.type == kinds.TZ:
+        return kinds.cast(value, kinds.TZ)
     if _NARROWER.fullmatch(target.exact):
         return trees.cast(value, target.exact)
     if target.type == kinds.TEXT:
@@ -131,7 +133,7 @@ def stored(plan: StatementPlan, target: StoreTarget, kind: str, value: Expr) -> 
         return trees.cast(value, f"VARCHAR({target.length})" if target.length else "VARCHAR")
     needs_cast = kind in kinds.ANY_TZ and kind != target.type
     if target.type in _READ_FROM_TEXT and (
-        needs_cast or (is_text and not is_plain_moment(constant))
+        needs_cast or (is_text and not is_iso_datetime(constant))
     ):
         return kinds.cast(value, target.type)
     if kind == kinds.VARIANT and target.type != kinds.VARIANT:

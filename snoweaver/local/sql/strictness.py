@@ -150,7 +150,7 @@ def _check_distinct_order(select: exp.Select) -> None:
 def check(node: Expr) -> None:
     """Checks a node whose operands' kinds are noted."""
     match node:
-        case exp.Sub() if kinds.of(node.expression) in (kinds.CLOCK, *kinds.WITH_ZONE):
+        case exp.Sub() if kinds.of(node.expression) in (kinds.NTZ, *kinds.WITH_ZONE):
             raise unsupported("subtracting one timestamp from another", "Use DATEDIFF.")
         case exp.TryCast():
             _check_try(node.this, node)

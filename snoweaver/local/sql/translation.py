@@ -31,7 +31,7 @@ _DIALECT = DuckDB()
 # Quoted text and names are matched too, so that nothing inside them is taken for a bind.
 _BIND = re.compile(r"""'[^']*'|"[^"]*"|\$(_b\d+)""")
 _RANDOM = "CAST(hash(uuid())::HUGEINT - 9223372036854775808 AS BIGINT)"
-# DuckDB would take the bare keyword for the column that is named after it.
+# In `SELECT CURRENT_DATE AS "CURRENT_DATE"`, DuckDB would read the keyword as the alias.
 _CLOCKS = {
     **dict.fromkeys(("currenttimestamp", "localtimestamp"), "now()"),
     **dict.fromkeys(("currenttime", "localtime"), "CAST(CAST(now() AS TIMESTAMP) AS TIME)"),
@@ -81,10 +81,10 @@ def translate(
     locate: Callable[[Name], Name],
     offsets: Offsets,
 ) -> Translated:
-    """The tree is used up."""
+    """Changes the tree in place, so pass a copy of one that is still needed."""
     for values in tree.find_all(exp.Values):
         _name_columns(values)
-    projections.spell_out(tree, Types(columns_of))
+    projections.make_explicit(tree, Types(columns_of))
     types = Types(columns_of)
     laterals.mark(tree, types)
     # From the leaves up, so that a long chain of operators needs no deep recursion.
@@ -98,15 +98,15 @@ def translate(
     variants.prepare(nodes, types)
     if not offsets.in_utc:
         dates.read_epochs_locally(nodes)
-    offsets.watch(nodes)
+    offsets.add_checks(nodes)
     # A node needs a parent to be replaced in.
     holder = exp.Tuple(expressions=[tree])
     for node in trees.leaves_first(tree):
         if isinstance(node, exp.Table):
-            _place_table(node, locate)
+            _locate_table(node, locate)
         elif isinstance(node, exp.Column):
             _note_result(node, kinds.of(node))
-            # A source is known by its last name, whichever way the column spells it.
+            # The table may be stored under another name, so keep only the part that is its alias.
             node.set("db", None)
             node.set("catalog", None)
             if node.name == "NEXTVAL" and node.table:
@@ -177,7 +177,7 @@ def _table_function(source: Expr) -> None:
         raise strictness.unknown_function(call.name.upper(), in_from=True)
 
 
-def _place_table(table: exp.Table, locate: Callable[[Name], Name]) -> None:
+def _locate_table(table: exp.Table, locate: Callable[[Name], Name]) -> None:
     if not isinstance(table.this, exp.Identifier):
         if isinstance(table.this, exp.Func):
             raise compilation_error("A table function is written TABLE(name(...)).")

@@ -9,6 +9,7 @@ from sqlglot import Expr, exp
 from snoweaver.local.errors import MESSAGE_MARK
 from snoweaver.local.syntax.names import Name
 
+# Keys of the notes that `duck` and `once` leave for the generator.
 TEMPLATE = "template"
 WITHOUT_LAMBDA = "without lambda"
 POSITIONAL = "POSITIONAL"
@@ -105,12 +106,12 @@ def each_once(template: str, *arguments: Expr) -> Expr:
 
 
 def or_failure(read: str, message: str, type_: str) -> str:
-    """SQL that fails where `read` makes NULL of an `_x` that is not."""
+    """SQL for `read` that fails if it gives NULL although `_x` is not NULL."""
     return f"COALESCE({read}, CASE WHEN _x IS NOT NULL THEN {failure(message, type_)} END)"
 
 
 def failure(message: str, type_: str) -> str:
-    """SQL that fails with the text of `message` when it is reached, in the place of a `type_`.
+    """SQL of type `type_` that fails, when it is evaluated, with the text of `message`.
 
     DuckDB's own error() is volatile, which would bar it from PARTITION BY and from aliases.
     """
@@ -119,7 +120,7 @@ def failure(message: str, type_: str) -> str:
 
 
 def note(node: Expr, key: str) -> object:
-    """What was noted on a node. Reading `node.meta` would give every node a dictionary."""
+    """A value in the node's `meta`. Reading `node.meta` itself would allocate a dictionary."""
     return node._meta and node._meta.get(key)
 
 

@@ -1,7 +1,7 @@
 """A stream's change log: a hidden table beside its source, which triggers on the source fill.
 
 The log is in the same DuckDB file as the source, so a change is logged, and later consumed, in
-the very transaction that makes or reads it. There is no offset to keep right, and no rowid.
+the very transaction that makes or reads it. So no offset or rowid has to be tracked.
 """
 
 from __future__ import annotations
@@ -129,7 +129,7 @@ class ChangeStream:
 
 
 def drop_orphan_triggers(context: Context) -> None:
-    """Takes off the triggers of a stream that a killed process left out of the catalog."""
+    """Drops the triggers of a stream that a killed process left out of the catalog."""
     known = {stream.id for stream in all_streams(context).values()}
     for trigger, *table in context.duck(_TRIGGERS):
         if trigger.partition("_")[0] not in known:

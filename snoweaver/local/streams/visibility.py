@@ -8,13 +8,13 @@ from snoweaver.local.streams.changes import CONSUMER, STATEMENT, ChangeStream
 
 
 @dataclass
-class _Snapshot:
+class _StreamSnapshot:
     consumer: str = field(default_factory=lambda: uuid4().hex)
     last_statement: dict[str, int] = field(default_factory=dict)
 
 
 def visible(context: Context, stream: ChangeStream) -> str:
-    """A condition on the log, for DuckDB. A transaction's first call fixes it."""
+    """A DuckDB condition for the log's visible rows. It stays the same within a transaction."""
     snapshot = _snapshot(context)
     if stream.id not in snapshot.last_statement:
         ((last,),) = context.duck(f"SELECT coalesce(max({STATEMENT}), 0) FROM {stream.log.quoted}")
@@ -30,21 +30,21 @@ def consume(context: Context, stream: ChangeStream) -> None:
     log, seen, consumer = stream.log.quoted, visible(context, stream), _snapshot(context).consumer
     transaction = context.connection.transaction
     if transaction and transaction.scope is context.connection:
-        # The transaction is this one statement's, so nothing can read the changes again.
+        # The transaction ends with this statement, so nothing can read the changes again.
         context.duck(f"DELETE FROM {log} WHERE ({seen}) OR {CONSUMER} IS NOT NULL")
     else:
         context.duck(f"DELETE FROM {log} WHERE {CONSUMER} <> '{consumer}'")
         context.duck(f"UPDATE {log} SET {CONSUMER} = '{consumer}' WHERE {seen}")
 
 
-def _snapshot(context: Context) -> _Snapshot:
+def _snapshot(context: Context) -> _StreamSnapshot:
     transaction = context.connection.transaction
     if transaction is None:
-        return _Snapshot()
+        return _StreamSnapshot()
     values, key = context.engine.values, f"streams.visibility.{id(transaction)}"
     if key not in values:
-        values[key] = _Snapshot()
+        values[key] = _StreamSnapshot()
         for callbacks in (transaction.after_commit, transaction.after_rollback):
             callbacks.insert(0, lambda: values.pop(key))
-    snapshot: _Snapshot = values[key]
+    snapshot: _StreamSnapshot = values[key]
     return snapshot

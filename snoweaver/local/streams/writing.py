@@ -34,7 +34,7 @@ def run_with_streams(
         if stream.table.database != target.database and not temporary:
             raise unsupported("consuming a stream into another database than its table's")
     with context.writing() as transaction, consuming(context, tree):
-        # Fixed now, so that the transaction's own changes wait for a later reader.
+        # Fix what the transaction sees before it writes, so that it does not see its own changes.
         for stream in on_target if transaction.scope is not context.connection else ():
             if not stream.is_stale(context):
                 visible(context, stream)
@@ -68,7 +68,7 @@ def _target(tree: Expr) -> Name | None:
 
 
 def _alter(context: Context, tree: Expr, run: RunStatement, streams: list[ChangeStream]) -> Result:
-    """DuckDB alters no table that has triggers, so they come off and go back on."""
+    """DuckDB alters no table that has triggers, so they are dropped and made again."""
     if not streams:
         return run(tree)
     rename = tree.find(exp.AlterRename)

@@ -55,7 +55,7 @@ def _zones() -> dict[str, str]:
     return {zone.upper(): zone for zone in available_timezones() - {"localtime", "Factory"}}
 
 
-def parse_moment(text: str, form: str) -> datetime:
+def parse_datetime(text: str, form: str) -> datetime:
     if form.upper() != "AUTO":
         return _parse(text, directives(form))
     if iso := _ISO.fullmatch(text):
@@ -71,7 +71,7 @@ def parse_time(text: str, form: str) -> time:
     return _parse(text, *(TIMES if form.upper() == "AUTO" else [directives(form)])).time()
 
 
-def format_moment(value: date | time, form: str) -> str:
+def format_datetime(value: date | time, form: str) -> str:
     def element(match: re.Match[str]) -> str:
         name = match[0].upper()
         if name.startswith("FF"):

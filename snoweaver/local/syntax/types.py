@@ -1,4 +1,4 @@
-"""Snowflake's data types, and how they sit in DuckDB."""
+"""Snowflake's data types, and the DuckDB types that hold them."""
 
 import json
 import re

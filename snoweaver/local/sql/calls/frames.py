@@ -1,4 +1,4 @@
-"""Fixes a SELECT's input rows in a scratch table, so that values can be added beside them.
+"""Stores a SELECT's input rows in a scratch table, so that values can be added beside them.
 
 Each source then reads its own columns of that table, under its own name, and the sources are
 joined by position. So every name in the query still means what it meant.
@@ -86,7 +86,7 @@ def freeze(
     for key, clause in clauses.items():
         query.set(key, clause and clause.copy())
     frame = Frame(plan.materialize(query), sources, count)
-    _settle_shared_columns(select, frame)
+    _qualify_using_columns(select, frame)
     return frame
 
 
@@ -123,7 +123,7 @@ def _hide_from_stars(select: exp.Select, columns: Sequence[Expr]) -> None:
             star.append("except_", column.copy())
 
 
-def _settle_shared_columns(select: exp.Select, frame: Frame) -> None:
+def _qualify_using_columns(select: exp.Select, frame: Frame) -> None:
     """USING merges two columns into one, which a join by position does not."""
     for join in (select.args.get("joins") or [])[: max(frame.count - 1, 0)]:
         shared = [name.name for name in join.args.get("using") or ()]

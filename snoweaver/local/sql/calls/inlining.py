@@ -23,9 +23,9 @@ Expand = Callable[[Context, Expr, CatalogEntry], Expr]
 
 def inline(plan: StatementPlan, tree: Expr, expand: Expand) -> None:
     for call in trees.leaves_first(tree):
-        pin = marking.pin_of(call)
-        if pin and any(Routine(entry).is_sql for entry in pin.overloads):
-            binding = _choose(plan, call, pin.overloads)
+        mark = marking.mark_of(call)
+        if mark and any(Routine(entry).is_sql for entry in mark.overloads):
+            binding = _choose(plan, call, mark.overloads)
             if binding.routine.is_sql:
                 _replace(plan, call, binding, expand)
 
@@ -44,7 +44,7 @@ def body_of(plan: StatementPlan, routine: Routine, values: dict[str, Expr], expa
             values.get(name)
             or expand(home, parsed(default or "NULL"), routine.entry).expressions[0].unalias()
         )
-        # Until the body is expanded, a slot keeps the caller's names out of the routine's schema.
+        # A placeholder, so that the argument's names are not resolved in the routine's schema.
         slot = exp.Var(this=trees.fresh_name())
         slots[slot.name] = trees.cast(given.copy(), type_)
         slot.meta[kinds.DECLARED] = kinds.of_type(slots[slot.name].to)
@@ -82,7 +82,7 @@ def _replace(plan: StatementPlan, call: Expr, binding: Binding, expand: Expand) 
             else f"is a table function. Use FROM TABLE({call.name}(...))."
         )
         raise compilation_error(f"{call.name} {usage}")
-    # The body's tables could hide the caller's columns, so a row of their own holds those.
+    # The body's tables could hide the caller's columns, so those are passed in a one-row subquery.
     row, held = trees.fresh_name(), []
     if source or "SELECT" in Reader(routine["body"]).words():
         for name, value in values.items():

@@ -24,13 +24,13 @@ from snoweaver.local.syntax.types import SqlType, from_duck, parse_type, result_
 
 class _Invocation:
     def __init__(self, plan: StatementPlan, call: Expr, guard: Expr | None) -> None:
-        pin = marking.pin_of(call)
-        assert pin
+        mark = marking.mark_of(call)
+        assert mark
         self._plan = plan
-        self._pin = pin
+        self._mark = mark
         self._function = call.name
         self._arguments = [(name, fresh_name(), value) for name, value in marking.arguments(call)]
-        # What the frame must compute. Rows that the guard turns away compute nothing.
+        # What the frame must compute. An argument is not evaluated where the guard is false.
         self.inputs: dict[str, Expr] = {
             column: exp.Case(ifs=[exp.If(this=guard.copy(), true=value.copy())])
             if guard
@@ -64,7 +64,7 @@ class _Invocation:
             column, kind = self._arguments[position][1], kinds.of_duck_type(wanted.duck)
             found = kinds.of_duck_type(types[column])
             if found not in ("", kind) and (
-                found == kinds.ZONED or kind in (kinds.TEXT, kinds.VARIANT)
+                found == kinds.TZ or kind in (kinds.TEXT, kinds.VARIANT)
             ):
                 casts.append(trees.aliased(kinds.cast(trees.column(column), kind), column))
                 given[position] = wanted
@@ -88,7 +88,7 @@ class ScalarInvocation(_Invocation):
 
     def plan_results(self, table: Name) -> Name:
         """A table that will hold one result for each row of `table`."""
-        plan, context, builtin = self._plan, self._plan.context, self._pin.builtin
+        plan, context, builtin = self._plan, self._plan.context, self._mark.builtin
         where = f"WHERE {quoted(self._guard)}"
         if builtin:
             returns = parse_type(builtin.returns)
@@ -99,7 +99,7 @@ class ScalarInvocation(_Invocation):
                 rows = result_from_duck(found).rows
                 return [builtin.call(context, self._function, row[1:]) for row in rows]
         else:
-            binding = self._bind(table, self._pin.overloads)
+            binding = self._bind(table, self._mark.overloads)
             if binding.routine.columns is not None:
                 raise compilation_error(
                     f"{self._function} is a table function. Use FROM TABLE({self._function}(...))."
@@ -111,7 +111,7 @@ class ScalarInvocation(_Invocation):
 
         results = plan.scratch([Column(self.name, returns.duck)])
         if returns.base == "TIMESTAMP_TZ":
-            plan.lose_offsets(results, [self.name])
+            plan.mark_offsets_dropped(results, [self.name])
 
         def run() -> None:
             values = iter(compute())
@@ -133,7 +133,7 @@ class TableInvocation(_Invocation):
     def join(self, frame: Frame, source: Expr, *, keep_unmatched: bool) -> None:
         """Grows the frame by the function's columns, with a row for each row that it yields."""
         plan, context, inputs = self._plan, self._plan.context, frame.table
-        binding = None if self._pin.builtin else self._bind(inputs, self._pin.overloads)
+        binding = None if self._mark.builtin else self._bind(inputs, self._mark.overloads)
         if binding is None or (declared := binding.routine.columns) is None:
             raise compilation_error(f"{self._function} is not a table function.")
         renamed = source.alias_column_names
@@ -173,6 +173,8 @@ class TableInvocation(_Invocation):
             )
         )
         typed = zip(outputs.values(), declared, strict=False)
-        plan.lose_offsets(frame.table, [c for c, (_, t) in typed if t.base == "TIMESTAMP_TZ"])
+        plan.mark_offsets_dropped(
+            frame.table, [c for c, (_, t) in typed if t.base == "TIMESTAMP_TZ"]
+        )
         frame.sources[source.alias] = outputs
         frame.count += 1

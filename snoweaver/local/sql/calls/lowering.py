@@ -14,7 +14,7 @@ from sqlglot import Expr, exp
 from snoweaver.local.errors import INVALID_IDENTIFIER, EngineError, compilation_error
 from snoweaver.local.sql import aliases, trees
 from snoweaver.local.sql.calls import frames, invocations, marking
-from snoweaver.local.sql.calls.marking import pin_of
+from snoweaver.local.sql.calls.marking import mark_of
 from snoweaver.local.sql.calls.plan import StatementPlan
 from snoweaver.local.sql.trees import fresh_name
 from snoweaver.local.syntax.names import Name
@@ -69,7 +69,7 @@ class Lowering:
             is_next_value = isinstance(node, exp.Column) and node.name == "NEXTVAL"
             nearest = node.find_ancestor(exp.From, exp.Join, exp.Uniform, exp.Randstr, exp.Select)
             if (isinstance(node, _VOLATILE) or is_next_value) and nearest is select:
-                marking.pinned(node)
+                marking.marked(node)
         columns = self._columns(exp.Star()) if self._count() else []
         aliases.inline(select, {name.upper() for name in columns}, self._columns)
         self._filter()
@@ -149,11 +149,11 @@ class Lowering:
     def _filter(self) -> None:
         """Each condition's calls see only the rows that passed the conditions before it."""
 
-        def first_open() -> list[Expr | None]:
+        def first_pending() -> list[Expr | None]:
             conditions = trees.conjuncts(self._select.args.get("where"))
-            return [next(filter(_has_pin, conditions), None)]
+            return [next(filter(_has_mark, conditions), None)]
 
-        self._evaluate(first_open)
+        self._evaluate(first_pending)
 
     def _evaluate_windows(self) -> None:
         select = self._select
@@ -162,7 +162,7 @@ class Lowering:
             return [node for node in trees.own_nodes(select) if isinstance(node, exp.Window)]
 
         for window in windows():
-            marking.pinned(window)
+            marking.marked(window)
         self._evaluate(windows)
         if qualify := select.args.pop("qualify", None):
             conditions = [*trees.conjuncts(select.args.get("where")), *trees.conjuncts(qualify)]
@@ -192,15 +192,15 @@ class Lowering:
         if not remaining:
             # These expressions need the original sources, so compute them once all are joined.
             listed = set(map(id, nodes))
-            nodes = [*nodes, *(node for node in self._tied_to_sources() if id(node) not in listed)]
+            nodes = [*nodes, *(node for node in self._needing_sources() if id(node) not in listed)]
         extras: dict[str, Expr] = {}
         plain: list[str] = []
         scalars = []
         names = {}
         for node in nodes:
-            names[pin_of(node)] = name = fresh_name()
+            names[mark_of(node)] = name = fresh_name()
             if marking.is_call(node):
-                guard = _in_turn(_guards(node))
+                guard = _short_circuit_and(_guards(node))
                 scalars.append(invocations.ScalarInvocation(self._plan, node, guard, name))
                 extras |= scalars[-1].inputs
             else:
@@ -210,18 +210,18 @@ class Lowering:
         added: dict[Name, list[str]] = {frame.table: plain}
         added |= {scalar.plan_results(frame.table): [scalar.name] for scalar in scalars}
         for node in list(trees.own_nodes(select)):
-            if (pin := pin_of(node)) in names:
-                node.replace(trees.column(names[pin]))
+            if (mark := mark_of(node)) in names:
+                node.replace(trees.column(names[mark]))
         frames.install(select, frame, added)
 
-    def _tied_to_sources(self) -> Iterator[Expr]:
+    def _needing_sources(self) -> Iterator[Expr]:
         for node in trees.own_nodes(self._select):
             takes_star = isinstance(node, exp.Func) and not isinstance(node, exp.Count)
             if takes_star and any(isinstance(child, exp.Star) for child in node.iter_expressions()):
                 if frames.has_added_columns(self._select):
                     raise marking.misplaced("FROM, beside a function of *")
-                yield marking.pinned(node)
-            elif isinstance(node, exp.Column) and node.name == "rowid" and pin_of(node):
+                yield marking.marked(node)
+            elif isinstance(node, exp.Column) and node.name == "rowid" and mark_of(node):
                 yield node
 
     def _freeze(
@@ -235,7 +235,7 @@ class Lowering:
         applied: list[Expr] = []
         kept: list[Expr] = []
         for condition in trees.conjuncts(select.args.get("where")):
-            applies = may_filter and not _has_pin(condition)
+            applies = may_filter and not _has_mark(condition)
             if applies and remaining:
                 applies = frames.binds_to(self._plan, select, count, condition)
             (applied if applies else kept).append(condition)
@@ -247,8 +247,8 @@ def _has_own_call(select: exp.Select) -> bool:
     return any(map(marking.is_call, trees.own_nodes(select)))
 
 
-def _has_pin(root: Expr) -> bool:
-    return any(map(pin_of, trees.own_nodes(root)))
+def _has_mark(root: Expr) -> bool:
+    return any(map(mark_of, trees.own_nodes(root)))
 
 
 def _ready(roots: Iterable[Expr | None]) -> list[Expr]:
@@ -256,14 +256,14 @@ def _ready(roots: Iterable[Expr | None]) -> list[Expr]:
     ready: dict[object, Expr] = {}
     for root in roots:
         for node in trees.own_nodes(root) if root and not isinstance(root, exp.Query) else ():
-            if (pin := pin_of(node)) and pin not in ready:
-                inputs = [*node.iter_expressions(), *(_guards(node) if pin.is_call else ())]
-                if not any(map(_has_pin, inputs)):
-                    ready[pin] = node
+            if (mark := mark_of(node)) and mark not in ready:
+                inputs = [*node.iter_expressions(), *(_guards(node) if mark.is_call else ())]
+                if not any(map(_has_mark, inputs)):
+                    ready[mark] = node
     return list(ready.values())
 
 
-def _in_turn(conditions: list[Expr]) -> Expr | None:
+def _short_circuit_and(conditions: list[Expr]) -> Expr | None:
     """Like AND, but a condition is tried only where those before it hold."""
     joined: Expr | None = None
     for condition in reversed(conditions):

@@ -20,7 +20,7 @@ from snoweaver.local.syntax.types import parse_type
 
 E = TypeVar("E", bound=Expr)
 
-_PIN = "pin"
+_MARK = "once per row"
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,18 +38,18 @@ class OncePerRow:
         return bool(self.overloads or self.builtin)
 
 
-def pin_of(node: Expr) -> OncePerRow | None:
-    pin = trees.note(node, _PIN)
-    return pin if isinstance(pin, OncePerRow) else None
+def mark_of(node: Expr) -> OncePerRow | None:
+    found = trees.note(node, _MARK)
+    return found if isinstance(found, OncePerRow) else None
 
 
-def pinned(node: E) -> E:
-    node.meta.setdefault(_PIN, OncePerRow())
+def marked(node: E) -> E:
+    node.meta.setdefault(_MARK, OncePerRow())
     return node
 
 
 def is_call(node: Expr) -> bool:
-    return bool((pin := pin_of(node)) and pin.is_call)
+    return bool((mark := mark_of(node)) and mark.is_call)
 
 
 def has_call(root: Expr) -> bool:
@@ -57,7 +57,7 @@ def has_call(root: Expr) -> bool:
 
 
 def has_routine(root: Expr) -> bool:
-    return any((pin := pin_of(node)) and pin.overloads for node in root.walk())
+    return any((mark := mark_of(node)) and mark.overloads for node in root.walk())
 
 
 def arguments(call: Expr) -> list[tuple[str, Expr]]:
@@ -75,8 +75,8 @@ def misplaced(place: str) -> EngineError:
     )
 
 
-def mark(plan: StatementPlan, context: Context, tree: Expr) -> None:
-    """Marks (pins) the calls to compute once per row. Names resolve in the context's schema."""
+def mark_calls(plan: StatementPlan, context: Context, tree: Expr) -> None:
+    """Marks the calls to compute once per row. Names resolve in the context's schema."""
     by_position: dict[object, OncePerRow] = {}
     for node in trees.leaves_first(tree):
         if isinstance(node, exp.CurrentUser | exp.CurrentRole):
@@ -84,14 +84,14 @@ def mark(plan: StatementPlan, context: Context, tree: Expr) -> None:
         if isinstance(node, exp.Anonymous):
             _mark_call(plan, context, node)
             # The parser copies some arguments, and what was written once is one call.
-            if (pin := pin_of(node)) and (start := trees.note(node, "start")):
-                node.meta[_PIN] = by_position.setdefault(start, pin)
+            if (mark := mark_of(node)) and (start := trees.note(node, "start")):
+                node.meta[_MARK] = by_position.setdefault(start, mark)
         if name := trees.note(node, NOT_BUILT_IN):
             _require_known(node, str(name))
 
 
 def _require_known(call: Expr, name: str) -> None:
-    if not (pin_of(call) or name in FUNCTIONS or name in TABLE_FUNCTIONS):
+    if not (mark_of(call) or name in FUNCTIONS or name in TABLE_FUNCTIONS):
         source = call.parent.parent if isinstance(call.parent, exp.Dot) else call.parent
         raise strictness.unknown_function(
             name, in_from=isinstance(source, exp.TableFromRows | exp.Lateral | exp.Table)
@@ -108,7 +108,7 @@ def _mark_call(plan: StatementPlan, context: Context, call: exp.Anonymous) -> No
         call.meta.pop(NOT_BUILT_IN, None)
         whole.replace(call)
         if not _bind_constant(plan, call, builtin):
-            call.meta[_PIN] = OncePerRow(builtin=builtin)
+            call.meta[_MARK] = OncePerRow(builtin=builtin)
         return
     if len(parts) == 1 and not context.schema:
         return
@@ -118,7 +118,7 @@ def _mark_call(plan: StatementPlan, context: Context, call: exp.Anonymous) -> No
     if overloads := context.catalog.overloads("FUNCTION", name):
         if any(isinstance(a, exp.Kwarg) and a.this.args.get("quoted") for a in call.expressions):
             raise compilation_error("The name of a named argument cannot be double-quoted.")
-        call.meta[_PIN] = OncePerRow(tuple(overloads))
+        call.meta[_MARK] = OncePerRow(tuple(overloads))
         whole.replace(call)
     elif context.catalog.overloads("PROCEDURE", name):
         if isinstance(whole.parent, exp.TableFromRows):

@@ -78,13 +78,13 @@ class StatementPlan:
         return Types(self._read_columns)
 
     def _read_columns(self, name: Name) -> list[Column]:
-        """A table's columns, among which those that may have lost an offset are told apart."""
+        """A table's columns. The type of a TIMESTAMP_TZ that needs offset checks is TZ_INSTANT."""
         noted = ColumnProperties.of(self.context, name).offsets_dropped
         self.offsets.dropped |= any(noted.values())
-        # In a session in UTC, a column that has only UTC's offset reads as a local time does.
-        apart = [column for column, lost in noted.items() if lost or not self.offsets.in_utc]
-        self.offsets.read_as_instant |= len(apart) < len(noted)
-        zoned = self._zoned.get(name) or dict.fromkeys(apart, kinds.OFFSET)
+        # In a UTC session, a column that has only held UTC values behaves as LTZ, which is cheaper.
+        checked = [column for column, lost in noted.items() if lost or not self.offsets.in_utc]
+        self.offsets.read_as_instant |= len(checked) < len(noted)
+        zoned = self._zoned.get(name) or dict.fromkeys(checked, kinds.TZ_INSTANT)
         return [
             Column(column, zoned.get(column, type_)) for column, type_ in self.table_columns(name)
         ]
@@ -144,16 +144,16 @@ class StatementPlan:
         self._scratch.append(("VIEW", name))
         return name
 
-    def lose_offsets(self, table: Name, columns: list[str]) -> None:
+    def mark_offsets_dropped(self, table: Name, columns: list[str]) -> None:
         """Notes that a handler's TIMESTAMP_TZ values come back as instants."""
-        self._zoned.setdefault(table, {}).update(dict.fromkeys(columns, kinds.OFFSET))
+        self._zoned.setdefault(table, {}).update(dict.fromkeys(columns, kinds.TZ_INSTANT))
         self.offsets.dropped |= bool(columns)
 
     def materialize(self, query: Expr) -> Name:
         """A scratch table that a step will fill with the query's rows, in their order."""
         translated = self.translate(query)
         name = self.scratch(self.describe(translated))
-        self._zoned[name] = {c: kind for c, kind in self.shape(query) if kind == kinds.OFFSET}
+        self._zoned[name] = {c: kind for c, kind in self.shape(query) if kind == kinds.TZ_INSTANT}
         self.steps.append(lambda: self.run(translated, f"INSERT INTO {name.quoted} "))
         return name
 

@@ -79,7 +79,7 @@ def translate(whole: Expr) -> Expr:
             if count := call.args.get("count"):
                 best = over(f"{name}(<0>, <1>, <2>)", as_json(value), call.expression, count)
                 return duck("to_json(<0>)", best)
-            # DuckDB's plain form passes over the rows whose value is NULL.
+            # DuckDB's plain form skips the rows whose value is NULL.
             return over(f"{name}_null(<0>, <1>)", value, call.expression)
         case exp.Min() | exp.Max() if kind == kinds.VARIANT:
             return over(f"arg_{call.key}(<0>, {json_sql.sort_key('<0>')})", value)

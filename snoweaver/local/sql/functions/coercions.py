@@ -43,7 +43,7 @@ TAKES_NUMBERS = (
 EQUALITIES = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ, exp.In)
 ORDERINGS = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between)
 # DuckDB reads these as Snowflake does, and far more cheaply than a full conversion.
-_PLAIN_MOMENT = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)?)?")
+_ISO_DATETIME = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)?)?")
 # Room for an id of 29 digits, and for any fraction that a file is likely to hold.
 _NUMBER_IN_TEXT = kinds.fixed(9)
 
@@ -60,13 +60,13 @@ def apply(node: Expr) -> None:
                 _convert(operand, kinds.TEXT)
     elif isinstance(node, (*CLOCK_READERS, exp.Extract)):
         operand = node.expression if isinstance(node, exp.Extract) else node.this
-        swap(operand, dates.moment)
-    elif isinstance(node, exp.Add | exp.Sub) and kinds.of(node) in kinds.MOMENTS:
+        swap(operand, dates.as_datetime)
+    elif isinstance(node, exp.Add | exp.Sub) and kinds.of(node) in kinds.DATETIMES:
         for operand in (node.this, node.expression):
             if kinds.is_number(kinds.of(operand)):
                 swap(operand, _integer)
             elif kinds.of(operand) == kinds.TEXT:
-                _convert(operand, kinds.CLOCK)
+                _convert(operand, kinds.NTZ)
     elif isinstance(node, TAKES_NUMBERS):
         for operand in filter(None, (node.this, node.expression)):
             for value in trees.operands(operand):
@@ -74,30 +74,30 @@ def apply(node: Expr) -> None:
                     _convert(value, kinds.FLOAT)
     elif isinstance(node, EQUALITIES + ORDERINGS):
         if not trees.is_assignment(node):
-            _meet(list(node.iter_expressions()), _NUMBER_IN_TEXT)
+            _convert_text(list(node.iter_expressions()), _NUMBER_IN_TEXT)
     elif isinstance(node, exp.Greatest | exp.Least):
-        _meet(list(node.iter_expressions()), kinds.of(node) or _NUMBER_IN_TEXT)
+        _convert_text(list(node.iter_expressions()), kinds.of(node) or _NUMBER_IN_TEXT)
         _widen(list(node.iter_expressions()), kinds.of(node))
     elif kinds.branches(node):
-        _meet(kinds.branches(node), kinds.of(node))
+        _convert_text(kinds.branches(node), kinds.of(node))
         _widen(kinds.branches(node), kinds.of(node))
 
 
-def is_plain_moment(text: object) -> bool:
-    return isinstance(text, str) and bool(_PLAIN_MOMENT.fullmatch(text))
+def is_iso_datetime(text: object) -> bool:
+    return isinstance(text, str) and bool(_ISO_DATETIME.fullmatch(text))
 
 
 def _integer(number: Expr) -> Expr:
     return duck("CAST(<0> AS INTEGER)", number)
 
 
-def _meet(operands: list[Expr], number: str) -> None:
+def _convert_text(operands: list[Expr], number: str) -> None:
     """Text takes the type of the numbers or dates beside it."""
     kind = kinds.common(kinds.of(o) for o in operands if not isinstance(o, exp.Null))
     if kinds.is_fixed(kind):
         kind = number
-    for operand in operands if kind in kinds.MOMENTS or kinds.is_number(kind) else ():
-        if kinds.of(operand) == kinds.TEXT and not is_plain_moment(operand.this):
+    for operand in operands if kind in kinds.DATETIMES or kinds.is_number(kind) else ():
+        if kinds.of(operand) == kinds.TEXT and not is_iso_datetime(operand.this):
             _convert(operand, kind)
 
 
@@ -106,7 +106,7 @@ def _widen(choices: list[Expr], kind: str) -> None:
     for choice in choices:
         if kinds.scale_of(kind) and kinds.is_fixed(kinds.of(choice)):
             _convert(choice, kind)
-        elif kinds.ZONED in (kind, kinds.of(choice)) and kind in kinds.MOMENTS:
+        elif kinds.TZ in (kind, kinds.of(choice)) and kind in kinds.DATETIMES:
             swap(choice, lambda value: dates.convert(value, kind))
 
 
@@ -122,7 +122,7 @@ def _convert(operand: Expr, kind: str) -> None:
         _convert(value, kind)
     elif kind == kinds.TEXT:
         swap(operand, text)
-    elif kind in kinds.MOMENTS:
+    elif kind in kinds.DATETIMES:
         swap(operand, lambda value: dates.convert(value, kind))
     else:
         swap(operand, lambda value: kinds.noted(duck(f"CAST(<0> AS {kind})", value), kind))

@@ -10,14 +10,14 @@ from snoweaver.local.syntax.variant_tags import TAG
 
 _CLOCK = "strftime(TRY_CAST(_x AS TIMESTAMP), '%Y-%m-%d %H:%M:%S.%g')"
 _AS_TEXT = {
-    kinds.CLOCK: _CLOCK,
+    kinds.NTZ: _CLOCK,
     kinds.TIME: "left(CAST(_x AS VARCHAR), 8)",
     kinds.FLOAT: json_sql.float_text("TRY_CAST(_x AS DOUBLE)"),
     kinds.BINARY: "hex(TRY_CAST(_x AS BLOB))",
 }
 _UNKNOWN_AS_TEXT = f"""CASE typeof(_x)
     {" ".join(f"WHEN '{kind}' THEN {sql}" for kind, sql in _AS_TEXT.items())}
-    WHEN '{kinds.INSTANT}' THEN {_CLOCK} || ' ' || replace(rpad(replace(
+    WHEN '{kinds.LTZ}' THEN {_CLOCK} || ' ' || replace(rpad(replace(
         strftime(TRY_CAST(_x AS TIMESTAMPTZ), '%z'), ':', ''), 5, '0'), '+0000', 'Z')
     ELSE CAST(_x AS VARCHAR) END"""
 _DIGITS = "rtrim(rtrim(CAST(_x AS VARCHAR), '0'), '.')"
@@ -68,7 +68,7 @@ def as_json(value: Expr) -> Expr:
     elif kind == kinds.BINARY:
         made = once(f"to_json(if(_x = ''::BLOB, '', '{TAG}') || hex(_x))", value)
     elif kind in kinds.TEMPORAL:
-        tag = json_sql.LOCAL_TAG if kind == kinds.INSTANT else TAG
+        tag = json_sql.LOCAL_TAG if kind == kinds.LTZ else TAG
         made = duck(f"to_json('{tag}' || <0>)", text(value))
     else:
         made = duck("to_json(<0>)", value)

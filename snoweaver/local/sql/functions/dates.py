@@ -1,4 +1,4 @@
-"""Snowflake's dates and timestamps: how text becomes one, how one is shown, and what sums give."""
+"""Snowflake's dates and timestamps: how text becomes one, how one is shown, and arithmetic."""
 
 import re
 from collections.abc import Callable
@@ -13,7 +13,7 @@ from snoweaver.local.sql.trees import duck, once
 from snoweaver.local.syntax import datetime_formats
 from snoweaver.local.syntax.names import duck_literal
 
-# Notes the places of a second that a cast names.
+# The key under which a cast notes its digits of fractional seconds.
 PRECISION = "precision"
 
 _EPOCH_UNITS = {"": 6, "_SECOND": 6, "_MILLISECOND": 3, "_MICROSECOND": 0, "_NANOSECOND": -3}
@@ -52,29 +52,29 @@ def translate(node: Expr) -> Expr:
     match node:
         case exp.Cast() if (kind := kinds.of(node)) in kinds.TEMPORAL:
             converted = convert(node.this, kind, safe=isinstance(node, exp.TryCast))
-            return _cut(converted, trees.note(node, PRECISION))
+            return _truncate_fraction(converted, trees.note(node, PRECISION))
         case exp.Anonymous() if node.name.upper() in kinds.CONVERTERS:
             return _converter(node.name.upper(), kinds.of(node), node.expressions)
         case exp.DateAdd() | exp.TimeAdd() | exp.AddMonths():
-            node.set("this", moment(node.this))
+            node.set("this", as_datetime(node.this))
             if not node.expression.is_int:
                 node.set("expression", duck("CAST(<0> AS BIGINT)", node.expression))
             if isinstance(node, exp.AddMonths):
                 return trees.each_once(_MONTHS_LATER, node.this, node.expression)
             return _same_type(node) if kinds.counts_days(node) else node
         case exp.DateDiff():
-            node.set("this", moment(node.this))
-            node.set("expression", moment(node.expression))
+            node.set("this", as_datetime(node.this))
+            node.set("expression", as_datetime(node.expression))
         case exp.TimestampTrunc() | exp.DateTrunc():
             if node.text("unit") == "NANOSECOND":
-                return moment(node.this)
+                return as_datetime(node.this)
             if kinds.of(node) == kinds.TIME:
                 node.set("this", duck("(DATE '1970-01-01' + <0>)", node.this))
                 return duck("CAST(<0> AS TIME)", node)
-            node.set("this", moment(node.this))
+            node.set("this", as_datetime(node.this))
             return _same_type(node)
         case exp.MonthsBetween():
-            clocks = (convert(value, kinds.CLOCK) for value in (node.this, node.expression))
+            clocks = (convert(value, kinds.NTZ) for value in (node.this, node.expression))
             return trees.each_once(_MONTHS_BETWEEN, *clocks)
         case exp.TimeSlice():
             return _slice(node)
@@ -108,8 +108,8 @@ def formatted(value: Expr, form: Expr) -> Expr:
             pieces.append(f"strftime(_x.clock, {_in_template(directives)})")
     if kinds.of(value) not in kinds.WITH_ZONE:
         text = "if(typeof(_x) = 'TIME', '1970-01-01 ', '') || CAST(_x AS VARCHAR)"
-        clock = once(f"CAST({text} AS TIMESTAMP)", moment(value))
-        value = kinds.noted(duck("timezone('UTC', <0>)", clock), kinds.OFFSET)
+        clock = once(f"CAST({text} AS TIMESTAMP)", as_datetime(value))
+        value = kinds.noted(duck("timezone('UTC', <0>)", clock), kinds.TZ_INSTANT)
     return once(f"CASE WHEN _x IS NOT NULL THEN {' || '.join(pieces)} END", zones.zoned(value))
 
 
@@ -134,7 +134,7 @@ def _converter(name: str, kind: str, arguments: list[Expr]) -> Expr:
     type_, safe = kinds.in_duckdb(kind), name.startswith("TRY_")
     if not rest or (rest[0].is_string and rest[0].name.upper() == "AUTO"):
         return convert(value, kind, safe=safe)
-    if kind == kinds.ZONED:
+    if kind == kinds.TZ:
         return _with_offset(
             value, lambda text, half: _converter(name, half, [text, rest[0].copy()])
         )
@@ -146,7 +146,7 @@ def _converter(name: str, kind: str, arguments: list[Expr]) -> Expr:
     text = _TO_MICROSECONDS
     if "%y" not in directives.lower():  # DuckDB would assume 1900.
         directives, text = f"%Y {directives}", f"'1970 ' || {text}"
-    if type_ != kinds.INSTANT and "%z" in directives:
+    if type_ != kinds.LTZ and "%z" in directives:
         # The clock's time is kept, and the offset dropped.
         directives = directives.replace("%z", "")
         text = rf"regexp_replace({text}, '(:\d\d(\.\d+)? ?)(Z|[+-]\d\d:?\d\d)', '\1')"
@@ -163,13 +163,13 @@ def _converter(name: str, kind: str, arguments: list[Expr]) -> Expr:
 
 def convert(value: Expr, kind: str, *, safe: bool = False) -> Expr:
     type_, given = kinds.in_duckdb(kind), kinds.of(value)
-    if kind == kinds.ZONED:
-        if given in kinds.MOMENTS:
+    if kind == kinds.TZ:
+        if given in kinds.DATETIMES:
             return zones.zoned(value)
         return _with_offset(value, lambda text, half: convert(text, half, safe=safe))
     if given in kinds.TEMPORAL:
-        value = zones.instant(value) if type_ == kinds.INSTANT else zones.clock(value)
-        middle = "CAST(<0> AS TIMESTAMP)" if (given, kind) == (kinds.INSTANT, kinds.TIME) else "<0>"
+        value = zones.instant(value) if type_ == kinds.LTZ else zones.clock(value)
+        middle = "CAST(<0> AS TIMESTAMP)" if (given, kind) == (kinds.LTZ, kinds.TIME) else "<0>"
         return kinds.noted(duck(f"CAST({middle} AS {type_})", value), kind)
     read = _TIME if kind == kinds.TIME else _automatic(given, type_)
     return kinds.noted(once(_or_fail(read, type_, safe), value), kind)
@@ -178,8 +178,8 @@ def convert(value: Expr, kind: str, *, safe: bool = False) -> Expr:
 def _automatic(given: str, type_: str) -> str:
     """Reads `_x`, of the given kind, as a date or timestamp in any of the automatic formats."""
     text = _TO_MICROSECONDS
-    others = [f for f in datetime_formats.AUTOMATIC if "%z" not in f or type_ == kinds.INSTANT]
-    if type_ != kinds.INSTANT:
+    others = [f for f in datetime_formats.AUTOMATIC if "%z" not in f or type_ == kinds.LTZ]
+    if type_ != kinds.LTZ:
         text = rf"regexp_replace({text}, ' [+-]\d{{4}}', '')"
         others.append("%a %b %d %H:%M:%S %Y")
     seconds = "NULL" if type_ == "DATE" else _from_epoch(f"{_DIGITS} * 1000000", type_)
@@ -198,12 +198,12 @@ def _automatic(given: str, type_: str) -> str:
 
 
 def read_epochs_locally(nodes: list[Expr]) -> None:
-    """An integer in a VARIANT becomes the session's clock time, where a plain one becomes UTC's."""
-    clock = f"CAST(CAST({_from_epoch(_MICROSECONDS, kinds.INSTANT)} AS TIMESTAMP) AS VARCHAR)"
+    """Makes casts to NTZ read a VARIANT's integer in the session's zone. A plain one is UTC."""
+    clock = f"CAST(CAST({_from_epoch(_MICROSECONDS, kinds.LTZ)} AS TIMESTAMP) AS VARCHAR)"
     read = rf"if(regexp_full_match(_x, '-?\d+'), {clock}, {json_sql.scalar('_x')})"
     for node in nodes:
         is_converter = isinstance(node, exp.Anonymous) and node.name.upper() in kinds.CONVERTERS
-        if (is_converter or isinstance(node, exp.Cast)) and kinds.of(node) == kinds.CLOCK:
+        if (is_converter or isinstance(node, exp.Cast)) and kinds.of(node) == kinds.NTZ:
             value, *rest = node.expressions or [node.this]
             if not rest and isinstance(value, Expr) and kinds.of(value) == kinds.VARIANT:
                 trees.swap(value, lambda variant: kinds.noted(once(read, variant), kinds.TEXT))
@@ -212,14 +212,14 @@ def read_epochs_locally(nodes: list[Expr]) -> None:
 def _with_offset(value: Expr, read: Callable[[Expr, str], Expr]) -> Expr:
     """Text is read twice: for its instant, and for the time on its clock."""
     if kinds.is_number(kinds.of(value)):
-        return zones.zoned(kinds.noted(read(value, kinds.INSTANT), kinds.INSTANT))
-    halves = read(value, kinds.INSTANT), read(value.copy(), kinds.CLOCK)
-    return kinds.noted(trees.each_once(zones.pair("<0>", "<1>"), *halves), kinds.ZONED)
+        return zones.zoned(kinds.noted(read(value, kinds.LTZ), kinds.LTZ))
+    halves = read(value, kinds.LTZ), read(value.copy(), kinds.NTZ)
+    return kinds.noted(trees.each_once(zones.pair("<0>", "<1>"), *halves), kinds.TZ)
 
 
-def _cut(value: Expr, precision: object) -> Expr:
+def _truncate_fraction(value: Expr, precision: object) -> Expr:
     """Drops the places of a second that the type has no room for."""
-    if not isinstance(precision, int) or precision >= 6 or kinds.of(value) == kinds.ZONED:
+    if not isinstance(precision, int) or precision >= 6 or kinds.of(value) == kinds.TZ:
         return value
     return once(f"(_x - to_microseconds(microsecond(_x) % {10 ** (6 - precision)}))", value)
 
@@ -231,11 +231,11 @@ def _slice(node: Expr) -> Expr:
     width = f"(INTERVAL 1 {unit} * CAST(<1> AS INTEGER))"
     start = f"time_bucket({width}, CAST(<0> AS TIMESTAMP), TIMESTAMP '{origin}')"
     edge = f"{start} + {width}" if node.text("kind").upper() == "END" else start
-    return duck(f"cast_to_type({edge}, <0>)", moment(node.this), node.expression)
+    return duck(f"cast_to_type({edge}, <0>)", as_datetime(node.this), node.expression)
 
 
 def _from_epoch(microseconds: str, type_: str) -> str:
-    maker = "make_timestamptz" if type_ == kinds.INSTANT else "make_timestamp"
+    maker = "make_timestamptz" if type_ == kinds.LTZ else "make_timestamp"
     return f"CAST({maker}(TRY_CAST(floor({microseconds}) AS BIGINT)) AS {type_})"
 
 
@@ -245,10 +245,10 @@ def _or_fail(read: str, type_: str, safe: bool) -> str:
     return read if safe else trees.or_failure(read, message, type_)
 
 
-def moment(value: Expr) -> Expr:
-    """Text stands for a timestamp, and so does NULL."""
+def as_datetime(value: Expr) -> Expr:
+    """Converts text or NULL to TIMESTAMP_NTZ. Any other value is given back."""
     if kinds.of(value) == kinds.TEXT or isinstance(value, exp.Null):
-        return convert(value, kinds.CLOCK)
+        return convert(value, kinds.NTZ)
     return value
 
 
@@ -265,15 +265,15 @@ def _epoch(node: Expr) -> Expr:
         return node
     factor = power_of_ten(-_EPOCH_UNITS[unit])
     template = f"CAST(floor(CAST(epoch_us(<0>) AS DECIMAL(26, 0)) * {factor}) AS BIGINT)"
-    return duck(template, moment(node.expression))
+    return duck(template, as_datetime(node.expression))
 
 
 def _in_zone(node: Expr) -> Expr:
     zone, value = node.args["target_tz"], node.args["timestamp"]
     if source := node.args.get("source_tz"):
-        clock = convert(value, kinds.CLOCK)
+        clock = convert(value, kinds.NTZ)
         return duck("timezone(<0>, timezone(<1>, <2>))", zone, source, clock)
-    instant = convert(value, kinds.INSTANT)
-    if kinds.of(node) == kinds.INSTANT:
+    instant = convert(value, kinds.LTZ)
+    if kinds.of(node) == kinds.LTZ:
         return instant
     return trees.each_once(zones.pair("<1>", "timezone(<0>, <1>)"), zone, instant)

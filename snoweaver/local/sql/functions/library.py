@@ -68,21 +68,21 @@ UNPARSED = {
 }
 
 
-class Definition(NamedTuple):
+class Overload(NamedTuple):
     # What each argument is converted to, and the SQL that stands for it when it is left out.
     parameters: list[tuple[str, str]]
     template: str
 
 
-# A name has one result kind, and a definition for each range of argument counts.
-DEFINED: dict[str, tuple[str, list[Definition]]] = {}
+# A name has one result kind, and an overload for each range of argument counts.
+DEFINED: dict[str, tuple[str, list[Overload]]] = {}
 
 
 def _define(signature: str, returns: str, template: str) -> None:
     names, parameters = re.findall(r"(.*?)\((.*)\)", signature)[0]
     listed = re.findall(r"(\w+)=?(\S*?)(?:, |$)", parameters)
     for name in names.split():
-        DEFINED.setdefault(name, (returns, []))[1].append(Definition(listed, template))
+        DEFINED.setdefault(name, (returns, []))[1].append(Overload(listed, template))
 
 
 def _array(signature: str, items: str, *needed: int) -> None:
@@ -216,7 +216,7 @@ for _spellings, _kind, _types in (
     ("DOUBLE REAL", kinds.FLOAT, ["INTEGER", "DECIMAL", "DOUBLE"]),
     ("DATE DATE_VALUE", kinds.DATE, ["DATE"]),
     ("TIME", kinds.TIME, ["TIME"]),
-    ("TIMESTAMP_NTZ", kinds.CLOCK, ["TIMESTAMP_NTZ"]),
+    ("TIMESTAMP_NTZ", kinds.NTZ, ["TIMESTAMP_NTZ"]),
     ("DECIMAL", "", ["INTEGER", "DECIMAL"]),
     ("TIMESTAMP_LTZ", "", ["TIMESTAMP_LTZ"]),
     ("TIMESTAMP_TZ", "", ["TIMESTAMP_TZ"]),
@@ -306,16 +306,16 @@ _FROM_PARTS = f"""(make_date(<0>, 1, 1) + to_months(CAST(<1> - 1 AS INTEGER))
     + to_days(CAST(<2> - 1 AS INTEGER)) + {_SINCE_MIDNIGHT.format(3, 4, 5, 6)})"""
 _PARTS = "int, int, int, int, int, int, int=0"
 _NTZ = "TIMESTAMP_FROM_PARTS TIMESTAMPFROMPARTS TIMESTAMP_NTZ_FROM_PARTS TIMESTAMPNTZFROMPARTS"
-_define(f"{_NTZ}({_PARTS})", kinds.CLOCK, _FROM_PARTS)
-_define(f"{_NTZ}(date, time)", kinds.CLOCK, "(<0> + <1>)")
+_define(f"{_NTZ}({_PARTS})", kinds.NTZ, _FROM_PARTS)
+_define(f"{_NTZ}(date, time)", kinds.NTZ, "(<0> + <1>)")
 _define(
     f"TIMESTAMP_LTZ_FROM_PARTS TIMESTAMPLTZFROMPARTS({_PARTS})",
-    kinds.INSTANT,
+    kinds.LTZ,
     f"CAST({_FROM_PARTS} AS TIMESTAMPTZ)",
 )
 _define(
     f"TIMESTAMP_TZ_FROM_PARTS TIMESTAMPTZFROMPARTS({_PARTS}, text=current_setting('TimeZone'))",
-    kinds.ZONED,
+    kinds.TZ,
     zones.pair(f"timezone(<7>, {_FROM_PARTS})", _FROM_PARTS),
 )
 _define(

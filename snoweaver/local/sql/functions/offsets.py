@@ -1,8 +1,8 @@
 """Refuses to read the date or the hour of a TIMESTAMP_TZ whose offset was dropped.
 
-DuckDB keeps only the instant. That is all that comparing and sorting need, and all there is to a
-time in UTC. So the engine notes when another offset is really dropped, by a statement or on the
-way into a column, and refuses only then.
+DuckDB keeps only the instant. That is enough for comparing and sorting, and loses nothing of a
+time in UTC. So the engine records when a statement or a column drops any other offset, and
+refuses only then.
 """
 
 import itertools
@@ -45,27 +45,27 @@ class Offsets:
         self.in_utc = session_zone == "UTC"
         self._number = next(_numbers)
 
-    def watch(self, nodes: Iterable[Expr]) -> None:
+    def add_checks(self, nodes: Iterable[Expr]) -> None:
         """Adds the checks to the nodes of a tree whose kinds are noted."""
         for node in [node for node in nodes if kinds.of(node) in kinds.ANY_TZ]:
-            if kinds.of(node) == kinds.ZONED:
-                if node.parent and kinds.of(node.parent) == kinds.OFFSET:
-                    self.watch_source(node)
+            if kinds.of(node) == kinds.TZ:
+                if node.parent and kinds.of(node.parent) == kinds.TZ_INSTANT:
+                    self._check_source(node)
                 continue
             self.dropped |= bool(trees.note(node, _DROPPED))
-            user, source = node.parent, _converted(node)
-            if user and _needs_offset(user):
-                is_direct = source and kinds.of(source) != kinds.OFFSET
-                if is_direct and kinds.of(user) != kinds.OFFSET:
-                    kinds.noted(node, kinds.ZONED)  # The text still has the offset.
+            parent, source = node.parent, _converted(node)
+            if parent and _needs_offset(parent):
+                is_direct = source and kinds.of(source) != kinds.TZ_INSTANT
+                if is_direct and kinds.of(parent) != kinds.TZ_INSTANT:
+                    kinds.noted(node, kinds.TZ)  # The text still has the offset.
                     continue
                 self.reads_clock = True
-            if source and not (user and _ignores_offset(user)):
-                self.watch_source(source)
+            if source and not (parent and _ignores_offset(parent)):
+                self._check_source(source)
         if self.reads_clock and self.dropped:
             raise _REFUSAL
 
-    def watch_source(self, value: Expr) -> None:
+    def _check_source(self, value: Expr) -> None:
         """Notes it if a value that is about to become an instant has an offset."""
         kind = kinds.of(value)
         if isinstance(value, exp.DPipe) and _is_utc_suffix(value.expression):
@@ -74,8 +74,8 @@ class Offsets:
             constant = self._binds.get(value.name, value.name)
             self.dropped |= has_offset(constant, self._zone)
         elif value.find_ancestor(exp.ColumnDef):
-            pass  # A default outlives the statement.
-        elif kind == kinds.ZONED:
+            pass  # A column's default is evaluated later, when this statement's checks are gone.
+        elif kind == kinds.TZ:
             self.dropped |= (
                 not isinstance(value, exp.ConvertTimezone) or value.text("target_tz") != "UTC"
             )
@@ -90,7 +90,7 @@ class Offsets:
                 WHEN NOT {NOTE_DROP}({self._number}, _x IS NULL) THEN _x
                 WHEN {refused} THEN _x END"""
             trees.swap(value, lambda text: kinds.noted(trees.once(check, text), kind))
-        elif kind != kinds.OFFSET:
+        elif kind != kinds.TZ_INSTANT:
             self.dropped |= not self.in_utc
 
 
@@ -99,21 +99,21 @@ def keep_in_query(query: Expr, types: Callable[[], Types]) -> None:
     conversions = [
         node
         for node in query.find_all(exp.Cast, exp.Anonymous)
-        if kinds.infer(node, lambda _: "") == kinds.OFFSET
+        if kinds.infer(node, lambda _: "") == kinds.TZ_INSTANT
         and not trees.note(node, _DROPPED)
         and not (node.parent and _ignores_offset(node.parent))
     ]
     for node in conversions:
-        node.meta[kinds.DECLARED] = kinds.ZONED
+        node.meta[kinds.DECLARED] = kinds.TZ
     if conversions and not _can_keep(query, types()):
         for node in conversions:
-            node.meta[kinds.DECLARED] = kinds.OFFSET
+            node.meta[kinds.DECLARED] = kinds.TZ_INSTANT
 
 
 def _can_keep(query: Expr, types: Types) -> bool:
     keys: list[str] = []
     for node in query.walk():
-        if isinstance(node, exp.Column) and types.kind(node) == kinds.OFFSET:
+        if isinstance(node, exp.Column) and types.kind(node) == kinds.TZ_INSTANT:
             return False
         if isinstance(node, exp.Pivot) or (
             isinstance(node, exp.Join)
@@ -127,11 +127,11 @@ def _can_keep(query: Expr, types: Types) -> bool:
             keys += [kind for _, kind in types.shape(node)]
         elif isinstance(node, exp.Group):
             keys += map(types.kind, aliases.group_keys(node.parent_select or exp.Select()))
-    return kinds.ZONED not in keys
+    return kinds.TZ not in keys
 
 
 def as_dropped(column: str) -> Expr:
-    """A copy of a column that has lost offsets, in a table that has no notes of its own."""
+    """Selects a column that has lost offsets from a table without `ColumnProperties`."""
     cast = trees.cast(trees.column(column), "TIMESTAMP_TZ")
     cast.meta[_DROPPED] = True
     return trees.aliased(cast, column)
@@ -152,7 +152,7 @@ def note_drop(number: int, _: bool) -> bool:
 
 
 def _is_utc_suffix(end: Expr) -> bool:
-    """Text that ends so needs no check for each row, for which DuckDB would import numpy."""
+    """Text that ends in a UTC offset needs no check, which spares DuckDB importing numpy."""
     return end.is_string and bool(re.fullmatch(f" ?{_SAYS_UTC}", end.name))
 
 
@@ -164,19 +164,19 @@ def _converted(node: Expr) -> Expr | None:
     return node.this if isinstance(node, exp.Cast) else None
 
 
-def _ignores_offset(user: Expr) -> bool:
-    if isinstance(user, exp.ConvertTimezone):
-        return not user.args.get("source_tz")
-    if isinstance(user, exp.Predicate) and not trees.is_assignment(user):
+def _ignores_offset(parent: Expr) -> bool:
+    if isinstance(parent, exp.ConvertTimezone):
+        return not parent.args.get("source_tz")
+    if isinstance(parent, exp.Predicate) and not trees.is_assignment(parent):
         # What repeats a GROUP BY key has to be translated as the key is.
-        return not isinstance(user.find_ancestor(exp.Having, exp.Where), exp.Having)
-    return kinds.of(user) == kinds.INSTANT
+        return not isinstance(parent.find_ancestor(exp.Having, exp.Where), exp.Having)
+    return kinds.of(parent) == kinds.LTZ
 
 
-def _needs_offset(user: Expr) -> bool:
-    if isinstance(user, exp.TimestampTrunc | exp.DateTrunc):
-        return kinds.counts_days(user)
-    if isinstance(user, exp.Extract):
-        return not re.search("EPOCH|SECOND", user.name.upper())
-    shows = isinstance(user, exp.Func | exp.DPipe) and kinds.of(user) == kinds.TEXT
-    return zones.reads_clock(user) or (shows and not kinds.branches(user))
+def _needs_offset(parent: Expr) -> bool:
+    if isinstance(parent, exp.TimestampTrunc | exp.DateTrunc):
+        return kinds.counts_days(parent)
+    if isinstance(parent, exp.Extract):
+        return not re.search("EPOCH|SECOND", parent.name.upper())
+    shows = isinstance(parent, exp.Func | exp.DPipe) and kinds.of(parent) == kinds.TEXT
+    return zones.reads_clock(parent) or (shows and not kinds.branches(parent))

@@ -16,7 +16,7 @@ _T = exp.DataType.Type
 # The kinds whose types DuckDB spells another way, or without a size.
 _DUCKDB_TYPES = {
     **{kinds.INTEGER: _T.INT128, kinds.FLOAT: _T.DOUBLE, kinds.VARIANT: _T.JSON},
-    **{kinds.BINARY: _T.VARBINARY, kinds.TIME: _T.TIME, kinds.CLOCK: _T.TIMESTAMP},
+    **{kinds.BINARY: _T.VARBINARY, kinds.TIME: _T.TIME, kinds.NTZ: _T.TIMESTAMP},
     **dict.fromkeys(kinds.WITH_ZONE, _T.TIMESTAMPTZ),
 }
 _TOO_LONG = trees.failure("'String ''' || _x || ''' is too long for its type'", "VARCHAR")

@@ -13,7 +13,7 @@ from snoweaver.local.sql import kinds, trees
 from snoweaver.local.sql.functions import coercions, json_parsing, json_sql, library
 from snoweaver.local.sql.functions.conversions import as_element, as_json, as_list, scalar, text
 from snoweaver.local.sql.inference import Types
-from snoweaver.local.sql.kinds import PASSERS, branches
+from snoweaver.local.sql.kinds import PASS_THROUGH, branches
 from snoweaver.local.sql.trees import duck, duck_list, once, swap
 from snoweaver.local.syntax.names import duck_literal
 
@@ -38,14 +38,14 @@ _NUMERIC = (*coercions.TAKES_NUMBERS, exp.Greatest, exp.Least)
 _LOGICAL = (exp.And, exp.Or, exp.Not, exp.Where, exp.Having, exp.Qualify, exp.CountIf)
 _TEXTUAL = (exp.DPipe, exp.Like, exp.ILike, exp.RegexpLike)
 _TAKES_VARIANT = (
-    *PASSERS,
+    *PASS_THROUGH,
     *(exp.Count, exp.ArrayAgg, exp.ArrayUniqueAgg, exp.ObjectAgg, exp.ApproxDistinct),
     *(exp.IsNullValue, exp.StripNullValue, exp.Explode, exp.Lambda),
 )
 
 
 def prepare(nodes: list[Expr], types: Types) -> None:
-    """Does what needs a whole tree, whose kinds are noted, before translation changes it."""
+    """Notes each cast's container type and fixes ORDER BY, before translation changes the tree."""
     for node in nodes:
         if isinstance(node, exp.Cast) and is_variant(node):
             node.meta[_CONTAINER] = node.to.this.name
@@ -254,7 +254,7 @@ def _align(operands: list[Expr], keep: Expr | None = None) -> None:
             swap(variant, lambda value: kinds.noted(duck(_EXACT_DOUBLE, value), kinds.FLOAT))
         elif model.is_number:
             _cast(variant, "DOUBLE")
-        elif kinds.of(model) in (kinds.TEXT, *kinds.MOMENTS):
+        elif kinds.of(model) in (kinds.TEXT, *kinds.DATETIMES):
             swap(variant, scalar)
         elif kinds.is_fixed(kinds.of(model)) and not branches(variant.parent or model):
             _cast(variant, kinds.fixed(12))  # In the other's own type, 1.4 would equal 1.

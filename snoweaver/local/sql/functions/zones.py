@@ -1,7 +1,7 @@
 """Timestamps with a zone. DuckDB keeps only the instant, and reads it in the session's zone.
 
 That is Snowflake's TIMESTAMP_LTZ. A TIMESTAMP_TZ whose offset is known is a struct of its instant
-and its clock time, and each operation is given the half that it needs.
+and its clock time, and each operation is given the field that it needs.
 """
 
 import re
@@ -39,22 +39,24 @@ def offset(separator: str = "") -> str:
 
 def zoned(value: Expr) -> Expr:
     """Any date or timestamp as the struct."""
-    if kinds.of(value) == kinds.ZONED:
+    if kinds.of(value) == kinds.TZ:
         return value
-    clock = "timezone('UTC', _x)" if kinds.of(value) == kinds.OFFSET else "CAST(_x AS TIMESTAMP)"
-    return kinds.noted(once(pair("CAST(_x AS TIMESTAMPTZ)", clock), value), kinds.ZONED)
+    clock = (
+        "timezone('UTC', _x)" if kinds.of(value) == kinds.TZ_INSTANT else "CAST(_x AS TIMESTAMP)"
+    )
+    return kinds.noted(once(pair("CAST(_x AS TIMESTAMPTZ)", clock), value), kinds.TZ)
 
 
 def clock(value: Expr) -> Expr:
-    template = {kinds.ZONED: "(<0>).clock", kinds.OFFSET: "timezone('UTC', <0>)"}
+    template = {kinds.TZ: "(<0>).clock", kinds.TZ_INSTANT: "timezone('UTC', <0>)"}
     kind = kinds.of(value)
-    return kinds.noted(duck(template[kind], value), kinds.CLOCK) if kind in template else value
+    return kinds.noted(duck(template[kind], value), kinds.NTZ) if kind in template else value
 
 
 def instant(value: Expr) -> Expr:
-    if kinds.of(value) != kinds.ZONED:
+    if kinds.of(value) != kinds.TZ:
         return value
-    return kinds.noted(duck("(<0>).instant", value), kinds.INSTANT)
+    return kinds.noted(duck("(<0>).instant", value), kinds.LTZ)
 
 
 def text(value: Expr) -> Expr:
@@ -62,20 +64,20 @@ def text(value: Expr) -> Expr:
     return once(f"{clock_text} || if({_MINUTES} = 0, 'Z', {offset()})", zoned(value))
 
 
-def reads_clock(user: Expr) -> bool:
+def reads_clock(parent: Expr) -> bool:
     """Whether a node takes the date or the clock time of the timestamp that it is given."""
-    match user:
+    match parent:
         case exp.Cast() | exp.Anonymous():
-            return kinds.of(user) in (kinds.DATE, kinds.CLOCK, kinds.TIME)
+            return kinds.of(parent) in (kinds.DATE, kinds.NTZ, kinds.TIME)
         case exp.Extract():
-            return not re.match("EPOCH|TIMEZONE", user.name.upper())
+            return not re.match("EPOCH|TIMEZONE", parent.name.upper())
         case exp.ConvertTimezone():
-            return bool(user.args.get("source_tz"))
-    return isinstance(user, CLOCK_READERS)
+            return bool(parent.args.get("source_tz"))
+    return isinstance(parent, CLOCK_READERS)
 
 
 def translate(node: Expr, then: Callable[[Expr], Expr]) -> Expr:
-    """Gives a node the halves of its operands that it needs, and leaves the rest to `then`."""
+    """Gives a node the instant or the clock time of each operand. `then` does the rest."""
     operands = [o for o in node.iter_expressions() if kinds.of(o) in kinds.ANY_TZ]
     if isinstance(node, exp.Extract) and node.name.upper().startswith("TIMEZONE"):
         part = "// 60" if "HOUR" in node.name.upper() else "% 60"
@@ -105,8 +107,8 @@ def _shift(node: Expr, then: Callable[[Expr], Expr]) -> Expr:
     """A TIMESTAMP_TZ keeps its offset, even across a change to summer time."""
     kind, original = kinds.of(node), node.this.copy()
     swap(node.this, clock)
-    shifted = then(kinds.noted(node, kinds.CLOCK))
-    if kind == kinds.OFFSET:
+    shifted = then(kinds.noted(node, kinds.NTZ))
+    if kind == kinds.TZ_INSTANT:
         return swap(shifted, lambda later: duck("timezone('UTC', <0>)", later))
     moved = pair("timezone('UTC', timezone('UTC', <1>.instant) + (<0> - <1>.clock))", "<0>")
     return swap(shifted, lambda later: trees.each_once(moved, later, original))
