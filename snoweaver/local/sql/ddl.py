@@ -1,6 +1,5 @@
 """CREATE, ALTER and DROP of tables and sequences."""
 
-from collections import Counter
 from contextlib import ExitStack
 
 from sqlglot import Expr, exp
@@ -71,8 +70,7 @@ def _create(plan: StatementPlan, tree: exp.Create, written: Expr) -> Result:
     creation = lowering.lower(plan, tree)
     definitions = sequences.number_columns(creation)
     shape = plan.shape(creation.expression) if creation.expression else []
-    if repeated := [name for name, count in Counter(c for c, _ in shape).items() if count > 1]:
-        raise compilation_error(f"duplicate column name '{repeated[0]}'", 2025)
+    _check_names([column for column, _ in shape] or [d.name for d in tree.find_all(exp.ColumnDef)])
     with_offset = (
         (kinds.TZ_INSTANT, kinds.LTZ) if plan.offsets.read_as_instant else (kinds.TZ_INSTANT,)
     )
@@ -113,6 +111,18 @@ def _create(plan: StatementPlan, tree: exp.Create, written: Expr) -> Result:
         lost = [column for column, kind in shape if kind == kinds.TZ_INSTANT]
         column_properties.record_dropped_offsets(context, name, lost)
     return result
+
+
+def _check_names(columns: list[str]) -> None:
+    """DuckDB ignores the case of ASCII letters, and would rename the second of two such columns."""
+    seen: dict[bytes, str] = {}
+    for name in columns:
+        if (folded := name.encode().lower()) not in seen:
+            seen[folded] = name
+        elif seen[folded] == name:
+            raise compilation_error(f"duplicate column name '{name}'", 2025)
+        else:
+            raise unsupported(f"two columns whose names differ only in case, such as {name}")
 
 
 def _constraints(plan: StatementPlan, table: Name) -> list[str]:

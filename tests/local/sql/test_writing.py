@@ -239,3 +239,17 @@ def test_adding_a_column_that_exists_leaves_it_as_it_is(db):
     db("ALTER TABLE t ADD COLUMN IF NOT EXISTS s VARCHAR(1) COMMENT 'short'")
     db("INSERT INTO t VALUES ('long')")
     assert db.column("DESCRIBE TABLE t", "comment") == [None]
+
+
+@pytest.mark.parametrize(
+    "definition",
+    [
+        'AS SELECT 1 AS "a", 2 AS a',
+        'AS SELECT * FROM (SELECT 1 AS "a", 2 AS a)',
+        '("a" INT, a INT)',
+    ],
+)
+def test_columns_whose_names_differ_only_in_case_are_refused(db, definition):
+    assert "does not support two columns" in db.refusal(f"CREATE TABLE t {definition}")
+    db('CREATE TABLE t AS SELECT 1 AS "é", 2 AS "É"')
+    assert db.column("DESCRIBE TABLE t", "name") == ["é", "É"]
