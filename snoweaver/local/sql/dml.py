@@ -237,7 +237,7 @@ def _insert_from(plan: StatementPlan, table: Name, names: list[str], chosen: exp
 def _update_from(
     plan: StatementPlan, table: Name, names: list[str], chosen: exp.Select
 ) -> tuple[Expr, Name]:
-    if any(value.sql().upper() == "DEFAULT" for value in chosen.expressions if value.name):
+    if any(map(trees.is_default, chosen.expressions)):
         raise unsupported("DEFAULT in an UPDATE with FROM or function calls, or in a MERGE")
     rows = _materialized(plan, chosen, [None, *targets_of(plan, table, names)])
     pairs = [

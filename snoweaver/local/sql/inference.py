@@ -75,7 +75,7 @@ class Types:
                     return kinds.of_column(found)
                 differs_in_case |= any(other.upper() == name.upper() for other, _ in listed)
             scope = scope.find_ancestor(exp.Select, exp.Update, exp.Delete)
-        if differs_in_case:  # DuckDB would take it for the same name.
+        if differs_in_case and not trees.is_default(node):  # DuckDB would accept the name.
             written = node.name if node.name.isupper() else f'"{node.name}"'
             raise compilation_error(f"invalid identifier '{written}'", INVALID_IDENTIFIER)
         self._unresolved.add(id(node))

@@ -108,8 +108,7 @@ def converted_query(
 
 
 def converted_value(plan: StatementPlan, target: StoreTarget, kind: str, value: Expr) -> Expr:
-    is_bare_word = isinstance(value, exp.Null | exp.Var | exp.Column)
-    if is_bare_word and value.name.upper() in ("NULL", "DEFAULT"):
+    if isinstance(value, exp.Null) or trees.is_default(value):
         return value
     constant = plan.binds[value.name] if isinstance(value, exp.Placeholder) else None
     constant = value.name if value.is_string else constant

@@ -111,7 +111,7 @@ def translate(
             node.set("catalog", None)
             if node.name == "NEXTVAL" and node.table:
                 trees.swap(node, sequences.next_value)
-            elif node.name == "DEFAULT" and not node.this.quoted:
+            elif trees.is_default(node):
                 node.replace(exp.Var(this="DEFAULT"))
         elif clock := _CLOCKS.get("sysdate" if node.args.get("sysdate") else node.key):
             node.replace(kinds.noted(trees.duck(clock), kinds.of(node)))

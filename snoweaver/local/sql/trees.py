@@ -159,6 +159,12 @@ def is_assignment(node: Expr) -> bool:
     return isinstance(node.parent, exp.Update) and node.arg_key == "expressions"
 
 
+def is_default(value: Expr) -> bool:
+    """sqlglot reads the keyword DEFAULT as a column, except in VALUES."""
+    is_bare = isinstance(value, exp.Column) and not value.this.args.get("quoted")
+    return (is_bare or isinstance(value, exp.Var)) and value.name.upper() == "DEFAULT"
+
+
 def conjuncts(clause: Expr | None) -> list[Expr]:
     """The conditions that a WHERE, HAVING or QUALIFY clause joins with AND."""
     found, stack = [], [clause.this] if clause else []

@@ -253,3 +253,10 @@ def test_columns_whose_names_differ_only_in_case_are_refused(db, definition):
     assert "does not support two columns" in db.refusal(f"CREATE TABLE t {definition}")
     db('CREATE TABLE t AS SELECT 1 AS "é", 2 AS "É"')
     assert db.column("DESCRIBE TABLE t", "name") == ["é", "É"]
+
+
+def test_a_column_named_like_a_keyword_is_converted_as_any_other(db):
+    db('CREATE TABLE t ("NULL" FLOAT, "default" FLOAT, a INT, b INT, c INT DEFAULT 9)')
+    db("INSERT INTO t VALUES (2.5, 4.5, NULL, DEFAULT, 0)")
+    db('UPDATE t SET a = "NULL", b = "default", c = DEFAULT')
+    assert db("SELECT a, b, c FROM t") == [(3, 5, 9)]
