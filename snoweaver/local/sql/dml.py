@@ -67,7 +67,9 @@ def update(plan: StatementPlan, tree: Expr) -> Result:
             pair.set("expression", storing.converted_value(plan, target, kind, pair.expression))
         statement = tree
     else:
-        statement, rows = _update_from(plan, table, names, _affected_rows(tree, others, values))
+        statement, rows = _update_from(
+            plan, table, names, _affected_rows(plan, tree, others, values)
+        )
         if others:
             plan.steps.append(lambda: repeated.append(_keep_first_match(plan, rows)))
     (count,) = _execute(plan, [statement])
@@ -76,7 +78,7 @@ def update(plan: StatementPlan, tree: Expr) -> Result:
 
 def delete(plan: StatementPlan, tree: Expr) -> Result:
     if marking.has_call(tree):
-        chosen = _affected_rows(tree, tree.args.get("using") or [], [])
+        chosen = _affected_rows(plan, tree, tree.args.get("using") or [], [])
         tree, _ = _delete_from(plan, trees.name_of(tree.this), chosen)
     return _counts({"rows deleted": _execute(plan, [tree])[0]})
 
@@ -118,7 +120,7 @@ def merge(plan: StatementPlan, tree: Expr) -> Result:
         earlier[matched].append(trees.duck("(<0>) IS NOT TRUE", condition.copy()))
         if matched:
             pairs = action.expressions if isinstance(action, exp.Update) else []
-            values = [_row_id(target), *(pair.expression for pair in pairs)]
+            values = [_row_id(plan, target), *(pair.expression for pair in pairs)]
             join = exp.Join(this=source.copy(), on=on.copy())
             chosen = trees.select(values, target.copy(), conditions, joins=[join])
             if pairs:
@@ -195,13 +197,18 @@ def _check_types(plan: StatementPlan, rows: exp.Values, targets: list[StoreTarge
                 raise storing.mismatch(target)
 
 
-def _row_id(target: Expr) -> Expr:
+def _row_id(plan: StatementPlan, target: Expr) -> Expr:
+    """DuckDB's own id of each row, which a column of that name would hide."""
+    if any(name.upper() == "ROWID" for name, _ in plan.table_columns(trees.name_of(target))):
+        raise unsupported("this statement on a table with a column named ROWID", "Rename it.")
     return marking.marked(trees.column("rowid", target.alias_or_name))
 
 
-def _affected_rows(tree: Expr, others: Sequence[Expr], values: Sequence[Expr]) -> exp.Select:
+def _affected_rows(
+    plan: StatementPlan, tree: Expr, others: Sequence[Expr], values: Sequence[Expr]
+) -> exp.Select:
     """The rows that an UPDATE or DELETE would touch, as a query: their ids, then `values`."""
-    chosen = trees.select([_row_id(tree.this), *values], tree.this.copy())
+    chosen = trees.select([_row_id(plan, tree.this), *values], tree.this.copy())
     for other in others:
         more = other.args.pop("joins", None) or []
         for join in [exp.Join(this=other), *more]:

@@ -260,3 +260,19 @@ def test_a_column_named_like_a_keyword_is_converted_as_any_other(db):
     db("INSERT INTO t VALUES (2.5, 4.5, NULL, DEFAULT, 0)")
     db('UPDATE t SET a = "NULL", b = "default", c = DEFAULT')
     assert db("SELECT a, b, c FROM t") == [(3, 5, 9)]
+
+
+@pytest.mark.parametrize("column", ["rowid", '"rowid"'])
+@pytest.mark.parametrize(
+    "write",
+    [
+        "UPDATE t SET k = 9 FROM (SELECT 1 AS k) s WHERE t.k = s.k",
+        "MERGE INTO t USING (SELECT 1 AS k) s ON t.k = s.k WHEN MATCHED THEN DELETE",
+    ],
+)
+def test_a_column_named_rowid_does_not_change_the_wrong_rows(db, column, write):
+    db(f"CREATE TABLE t ({column} INT, k INT)")
+    db("INSERT INTO t VALUES (7, 1), (7, 2)")
+    assert "does not support this statement on a table with" in db.refusal(write)
+    db("UPDATE t SET k = 3 WHERE k = 1")
+    assert db("SELECT k FROM t ORDER BY k") == [(2,), (3,)]
