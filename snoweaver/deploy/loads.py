@@ -10,7 +10,13 @@ from snoweaver.compiler.sql import create_schema
 from snoweaver.deploy.changes import Change, Options, Plan, run_admin_script
 from snoweaver.deploy.privileges import Privileges, UnknownPrivileges
 from snoweaver.runtime.column_types import NOTHING
-from snoweaver.runtime.load.table import Need, TableColumn, must_change, read_columns, type_conflict
+from snoweaver.runtime.load.table import (
+    Need,
+    TargetColumn,
+    must_change,
+    read_columns,
+    type_conflict,
+)
 from snoweaver.session import Session, query_if_exists
 
 
@@ -47,7 +53,7 @@ def _unreadable_rows(session: Session, build: Build) -> Iterator[str]:
             )
 
 
-def _conflicts(table: LoadedTable, columns: dict[str, TableColumn]) -> Iterator[str]:
+def _conflicts(table: LoadedTable, columns: dict[str, TargetColumn]) -> Iterator[str]:
     """These do not block a deploy, since only a column's values tell if it can take a new type."""
     for name, kind in table.declared.items():
         column = columns.get(name)

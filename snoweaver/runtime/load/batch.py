@@ -28,7 +28,7 @@ from .contracts import BadValue, fitted
 from .inference import extent_of_values, json_values
 from .naming import FILE, OWN_COLUMNS, VALUE_FIELD, column_name
 from .spec import LoadSpec
-from .table import ColumnOrigin, Need, TableColumn, field_label, may_comment, name_in
+from .table import ColumnOrigin, Need, TargetColumn, field_label, may_comment, name_in
 
 # Hidden values that are spooled with each record. No column's name holds a `$`, so none clashes.
 SEQUENCE, CURSOR, DELETED = "$SEQUENCE", "$CURSOR", "$DELETED"
@@ -54,7 +54,7 @@ class Batch:
 
     spec: LoadSpec
     # The table's columns, as last described.
-    existing: Mapping[str, TableColumn]
+    existing: Mapping[str, TargetColumn]
     # Each field's column. None for a field that is left out.
     names: dict[str, str | None] = field(default_factory=dict)
     extents: dict[str, Extent] = field(default_factory=dict)

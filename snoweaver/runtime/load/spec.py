@@ -8,7 +8,7 @@ from ..column_types import ColumnType, parse_type
 from ..definition import Definition, stored_name
 from ..templates import Names, Templates
 from .naming import VALUE_FIELD, column_name
-from .table import TableColumn, name_in
+from .table import TargetColumn, name_in
 
 # `delete_when` counts these as false. Otherwise any text would be true, and delete its row.
 _FALSE_WORDS = ("false", "f", "no", "n", "off", "0")
@@ -53,7 +53,7 @@ class LoadSpec:
         # Headers are typed by hand, so `Id` in one file and `ID` in the next mean one column.
         self.has_header = bool(read and read["format"] in ("csv", "xlsx"))
 
-    def for_table(self, columns: Mapping[str, TableColumn]) -> Self:
+    def for_table(self, columns: Mapping[str, TargetColumn]) -> Self:
         """With the key and the declared columns named as this table names them."""
         names = {name: name_in(columns, column.written) for name, column in self.declared.items()}
         spec = copy(self)

@@ -8,13 +8,13 @@ from ..quoting import quoted
 from .batch import CURSOR, DELETED, SEQUENCE, Batch
 from .cells import read_cell, widened
 from .naming import FILE, LOADED_AT, RUN_ID
-from .table import TableColumn
+from .table import TargetColumn
 
 
 class Statements:
     """Each takes two binds: the run's id and the time."""
 
-    def __init__(self, batch: Batch, columns: Mapping[str, TableColumn], source: str) -> None:
+    def __init__(self, batch: Batch, columns: Mapping[str, TargetColumn], source: str) -> None:
         self._batch, self._spec, self._columns = batch, batch.spec, columns
         # A record is the whole row, so this job's columns become NULL where it lacks the field.
         # Columns that another job or a user made are written only if the batch has their fields.

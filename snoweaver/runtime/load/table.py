@@ -47,7 +47,7 @@ class ColumnOrigin(TypedDict, total=False):
     widened: str
 
 
-class TableColumn(NamedTuple):
+class TargetColumn(NamedTuple):
     type: ColumnType
     origin: ColumnOrigin
     nullable: bool = True
@@ -62,11 +62,11 @@ class Need(NamedTuple):
     origin: ColumnOrigin
 
     @property
-    def column(self) -> TableColumn:
+    def column(self) -> TargetColumn:
         if self.declared:
-            return TableColumn(self.declared, self.origin)
+            return TargetColumn(self.declared, self.origin)
         empty: ColumnOrigin = {"empty": True} if self.extent == NOTHING else {}
-        return TableColumn(type_for(self.extent), self.origin | {"inferred": True} | empty)
+        return TargetColumn(type_for(self.extent), self.origin | {"inferred": True} | empty)
 
 
 def field_label(field: str) -> str:
@@ -76,7 +76,7 @@ def field_label(field: str) -> str:
     return hashlib.sha256(field.encode(errors="replace")).hexdigest()
 
 
-def read_columns(described: list[Any]) -> dict[str, TableColumn]:
+def read_columns(described: list[Any]) -> dict[str, TargetColumn]:
     """From the rows of DESCRIBE TABLE."""
     columns = {}
     for row in described:
@@ -89,13 +89,13 @@ def read_columns(described: list[Any]) -> dict[str, TableColumn]:
             # Widening copies the values to a new column, which would have no masking policy.
             origin.pop("inferred", None)
             origin.pop("empty", None)
-        columns[row["name"]] = TableColumn(
+        columns[row["name"]] = TargetColumn(
             kind, origin, row["null?"] == "Y", bool(row["policy name"])
         )
     return columns
 
 
-def name_in(columns: Mapping[str, TableColumn], field: str) -> str:
+def name_in(columns: Mapping[str, TargetColumn], field: str) -> str:
     """A field's column. A user's table may call `orderId` ORDERID or "Order Id"."""
     usual = column_name(field)
     if usual in OWN_COLUMNS or (usual in columns and not columns[usual].origin):
@@ -104,12 +104,12 @@ def name_in(columns: Mapping[str, TableColumn], field: str) -> str:
     return next((n for n in user_made if n == field.upper() or column_name(n) == usual), usual)
 
 
-def may_comment(column: TableColumn, job: str) -> bool:
+def may_comment(column: TargetColumn, job: str) -> bool:
     """Whether a job may write a field's name in a column's comment."""
     return bool(column.origin.get("empty") or column.origin.get("job") == job) and not column.masked
 
 
-def must_change(column: TableColumn, need: Need) -> bool:
+def must_change(column: TargetColumn, need: Need) -> bool:
     is_empty = column.origin.get("empty")
     if need.declared:
         is_alike = column.type.base == need.declared.base
@@ -117,7 +117,7 @@ def must_change(column: TableColumn, need: Need) -> bool:
     return need.extent != NOTHING and (bool(is_empty) or not holds(column.type, need.extent))
 
 
-def _lacks_field_comment(column: TableColumn, need: Need) -> bool:
+def _lacks_field_comment(column: TargetColumn, need: Need) -> bool:
     # An empty column is left until it gets a type. A comment written now could race with the run
     # that types it, and mark it as empty again.
     is_due = "field" in need.origin and not {"field", "empty"} & column.origin.keys()
@@ -139,13 +139,13 @@ class TargetTable:
     def __init__(self, run: Run, name: str) -> None:
         self._run, self._database, self.name = run, run.database, name
         # Empty while there is no table.
-        self._described: dict[str, TableColumn] = {}
+        self._described: dict[str, TargetColumn] = {}
         self._widenings: Counter[str] = Counter()
 
     @property
-    def columns(self) -> dict[str, TableColumn]:
+    def columns(self) -> dict[str, TargetColumn]:
         """A column that is being widened appears under its own name, with its old type."""
-        columns: dict[str, TableColumn] = {}
+        columns: dict[str, TargetColumn] = {}
         for name, column in self._described.items():
             if not (found := _WIDENING.fullmatch(name)):
                 columns[name] = column
@@ -226,7 +226,7 @@ class TargetTable:
                 self._run.report(message, "warning", logging.WARNING)
         self._alter(f"ADD COLUMN {_definitions({LOADED_AT: _OWN[LOADED_AT]})}")
 
-    def _add(self, columns: Mapping[str, TableColumn]) -> None:
+    def _add(self, columns: Mapping[str, TargetColumn]) -> None:
         self._alter(f"ADD COLUMN {_definitions(columns)}")
         self._report(f"added to {self.name}", columns)
 
@@ -271,11 +271,11 @@ class TargetTable:
             self._alter(f"RENAME COLUMN {quoted(new)} TO {quoted(name)}")
             self._run.report(f"widened {name} of {self.name} from {was} to {wider}", "schema")
 
-    def _wider_column(self, old: str, token: str, need: Need | None) -> TableColumn:
+    def _wider_column(self, old: str, token: str, need: Need | None) -> TargetColumn:
         was = self._described[old]
         origin: ColumnOrigin = was.origin | {"widened": token}
         if need is None or not (need.declared or origin.get("inferred")):
-            return TableColumn(was.type, origin)
+            return TargetColumn(was.type, origin)
         origin = need.origin | origin
         origin.pop("empty", None)
         origin.pop("inferred", None)
@@ -292,30 +292,30 @@ class TargetTable:
             return NOTHING
         return extent_of(kind, row[1] and len(row[1].partition(".")[0].lstrip("0")))
 
-    def _describe(self) -> dict[str, TableColumn]:
+    def _describe(self) -> dict[str, TargetColumn]:
         return read_columns(self._database.query(f"DESCRIBE TABLE {self.name}"))
 
     def _alter(self, action: str) -> None:
         self._database.define(f"ALTER TABLE {self.name} {action}")
 
-    def _report(self, what: str, columns: Mapping[str, TableColumn]) -> None:
+    def _report(self, what: str, columns: Mapping[str, TargetColumn]) -> None:
         listed = ", ".join(f"{name} {c.type}" for name, c in columns.items() if name not in _OWN)
         self._run.report(f"{what}: {listed or ', '.join(columns)}", "schema")
 
 
 _OWN = {
-    RUN_ID: TableColumn(type_for(Extent("VARCHAR")), {}),
-    LOADED_AT: TableColumn(type_for(Extent("TIMESTAMP_TZ")), {}),
+    RUN_ID: TargetColumn(type_for(Extent("VARCHAR")), {}),
+    LOADED_AT: TargetColumn(type_for(Extent("TIMESTAMP_TZ")), {}),
 }
 
 
-def create_table(name: str, job: str, columns: Mapping[str, TableColumn]) -> str:
+def create_table(name: str, job: str, columns: Mapping[str, TargetColumn]) -> str:
     """The first step. The job adds `_LOADED_AT`, and whatever else is missing."""
     marked = {**columns, RUN_ID: _OWN[RUN_ID]._replace(origin={"job": job})}
     return f"CREATE TABLE IF NOT EXISTS {name} ({_definitions(marked)})"
 
 
-def _definitions(columns: Mapping[str, TableColumn]) -> str:
+def _definitions(columns: Mapping[str, TargetColumn]) -> str:
     return ", ".join(
         f"{quoted(name)} {column.type}{_comment(column.origin)}" for name, column in columns.items()
     )
