@@ -29,7 +29,7 @@ _BOOLEANS = dict.fromkeys(["true", "t", "yes", "y", "on", "1"], "true") | dict.f
 
 
 @dataclass(frozen=True)
-class TableColumn:
+class TargetColumn:
     name: str
     type: SqlType
     nullable: bool
@@ -37,7 +37,7 @@ class TableColumn:
     length: int | None
 
 
-def converter(column: TableColumn, file_format: FileFormat, *, truncate: bool) -> Converter:
+def converter(column: TargetColumn, file_format: FileFormat, *, truncate: bool) -> Converter:
     convert, semi_structured = _for_type(column.type, file_format), column.type.is_json
 
     def checked(value: Any) -> str | None:

@@ -13,7 +13,7 @@ from typing import IO
 
 from sqlglot import exp
 
-from snoweaver.local.copy.conversions import TableColumn, converter
+from snoweaver.local.copy.conversions import TargetColumn, converter
 from snoweaver.local.copy.evolution import evolve
 from snoweaver.local.copy.history import LoadHistory
 from snoweaver.local.copy.layouts import ByName, ByPosition, Layout
@@ -216,13 +216,13 @@ class TableLoad:
         )
 
 
-def _columns(context: Context, table: Name, names: Sequence[str]) -> list[TableColumn]:
+def _columns(context: Context, table: Name, names: Sequence[str]) -> list[TargetColumn]:
     if context.catalog.get("VIEW", table):
         raise compilation_error(f"{table} is a view, and COPY INTO loads tables.")
     described = context.execute(f"DESCRIBE TABLE {table.quoted}").rows
     lengths = ColumnProperties.of(context, table).text_lengths
     columns = {
-        name: TableColumn(name, parse_type(type_), nullable == "Y", lengths.get(name))
+        name: TargetColumn(name, parse_type(type_), nullable == "Y", lengths.get(name))
         for name, type_, _, nullable, *_ in described
     }
     for name in names:
