@@ -23,7 +23,7 @@ from snoweaver.project.models.paging import (
 )
 from snoweaver.project.wording import describe
 from snoweaver.project.yaml.scalars import typed
-from snoweaver.runtime.settings.files import READ_RECORDS
+from snoweaver.runtime.settings import READ_RECORDS
 
 
 def _mapping_or_text(value: Any) -> Any:

@@ -10,7 +10,7 @@ from ..load.naming import LOADED_AT, RUN_ID
 from ..procedures import bind_arguments
 from ..quoting import UNQUOTED_NAME, quoted, sql_string, unquoted
 from ..run import Run
-from ..settings.for_each import ForEachSettings
+from ..settings import ForEachSettings
 from ..values import parse_fraction, without_undefined
 
 _NESTED = ("VariantType", "MapType", "StructType", "ArrayType")

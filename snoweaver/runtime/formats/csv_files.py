@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import groupby, islice
 from typing import Any
 
-from ..settings.files import ReadSettings
+from ..settings import ReadSettings
 from .options import ReadContext
 from .sources import BadFile, Source
 from .tables import SAMPLE_ROWS, CellGrid, Row, read_table

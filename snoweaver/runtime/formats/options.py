@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from ..settings.files import ReadSettings
+from ..settings import ReadSettings
 
 ColumnKind = Literal["text", "number", "boolean", "date", "time", "timestamp"]
 

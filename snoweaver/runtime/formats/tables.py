@@ -13,7 +13,7 @@ from itertools import chain, count, islice, repeat, takewhile
 from typing import Any
 
 from ..load.naming import MAX_NAME_LENGTH, column_name
-from ..settings.files import ReadSettings
+from ..settings import ReadSettings
 from .columns import BadCell, column_for
 from .options import ReadContext
 from .sources import BadFile, shown

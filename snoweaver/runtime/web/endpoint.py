@@ -1,8 +1,7 @@
 """What a job asks for, and how it judges a reply: its templates, compiled once."""
 
 from ..errors import step
-from ..settings import WebSettings
-from ..settings.files import READ_RECORDS
+from ..settings import READ_RECORDS, WebSettings
 from ..templates import Names, OutputContext, Templates
 from ..values import to_text
 from .http.messages import Request, find_header, header_value

@@ -12,7 +12,7 @@ from snoweaver.project.models.auth import AUTH_TYPES
 from snoweaver.project.models.durations import Duration
 from snoweaver.project.models.paging import PAGING_STYLES, Paginate
 from snoweaver.runtime import settings
-from snoweaver.runtime.settings.paging import PaginateSettings
+from snoweaver.runtime.settings import PaginateSettings
 from snoweaver.runtime.web.auth import SCHEMES
 from snoweaver.runtime.web.paging import PAGINATORS
 

@@ -5,7 +5,7 @@ import threading
 import time
 
 from ...run import Run
-from ...settings.paging import RateLimitSettings
+from ...settings import RateLimitSettings
 
 # After a pause, requests are spaced by this share of it. Each success shrinks the gap.
 _GAP_SHARE = 0.05

@@ -8,7 +8,7 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 
 from ...errors import JobError
-from ...settings.paging import RetrySettings
+from ...settings import RetrySettings
 from ...values import to_text
 from .messages import Reply, Request
 
