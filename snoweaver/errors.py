@@ -25,8 +25,12 @@ class Problem:
     # The dotted YAML key, so that a form can show the problem beside its field.
     key: str = ""
 
+    @property
+    def message(self) -> str:
+        return f"{self.cause} {self.remedy}".rstrip()
+
     def __str__(self) -> str:
-        return f"{self.file}:{self.line}: {self.cause} {self.remedy}".rstrip()
+        return f"{self.file}:{self.line}: {self.message}"
 
 
 class SnoweaverError(Exception):
