@@ -21,7 +21,7 @@ from snoweaver.project.wording import is_template
 def hide_credentials(draft: Draft) -> None:
     """Turn the credentials in a web job's headers, query, `auth` and webhook path into secrets.
 
-    TemplateWriter that the file held before this draft are left as they are.
+    Values that the file held before this draft are left as they are.
     """
     settings, values = draft.settings, TemplateWriter(draft, {})
     is_valid = all(isinstance(settings.get(key) or {}, dict) for key in ("secrets", "params"))
