@@ -1,11 +1,11 @@
 """The table or query that `for_each` reads."""
 
-from snoweaver.compiler.sql import location_of
+from snoweaver.compiler.sql import qualified
 from snoweaver.compiler.sql_values import write_value
 from snoweaver.project import Project
 from snoweaver.project.checks.for_each_rules import for_each_of, query_of
-from snoweaver.project.checks.load_rules import table_named
 from snoweaver.project.pipelines.sql_text import Lookup
+from snoweaver.project.tables import table_named
 
 
 def source_table(project: Project, name: str) -> str | None:
@@ -13,7 +13,7 @@ def source_table(project: Project, name: str) -> str | None:
     each = for_each_of(project.jobs[name])
     if not (each and each.table):
         return None
-    return location_of(project).name(table_named(each.table, project.variables))
+    return qualified(table_named(each.table, project.variables, project.target))
 
 
 def row_source(project: Project, name: str) -> list[str]:

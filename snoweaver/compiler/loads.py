@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from snoweaver.compiler.sql import location_of, schema_of
+from snoweaver.compiler.sql import qualified, schema_of
 from snoweaver.project import Project
-from snoweaver.project.checks.load_rules import table_of
+from snoweaver.project.tables import table_named
 from snoweaver.runtime.column_types import ColumnType, parse_type
 from snoweaver.runtime.load.naming import column_name
 
@@ -25,12 +25,12 @@ class LoadedTable:
 
 def loaded_table(project: Project, name: str) -> LoadedTable | None:
     job = project.jobs[name]
-    if not (job.load and (table := table_of(job, project.variables))):
+    if not job.load:
         return None
-    location = location_of(project)
+    table = table_named(job.load.table, project.variables, project.target)
     types = {column_name(key): parse_type(c.type or "") for key, c in job.load.columns.items()}
     declared = {column: kind for column, kind in types.items() if kind}
-    return LoadedTable(name, location.name(table), declared, job.load.new_fields == "add")
+    return LoadedTable(name, qualified(table), declared, job.load.new_fields == "add")
 
 
 def compile_loads(project: Project) -> list[LoadedTable]:

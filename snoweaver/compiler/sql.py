@@ -6,7 +6,8 @@ from decimal import Decimal
 from typing import Any
 
 from snoweaver.project import Project
-from snoweaver.project.sql_names import RESERVED_WORDS
+from snoweaver.project.sql_names import RESERVED_WORDS, FullName, full_name, stored_parts
+from snoweaver.project.sql_names import stored_name as stored_name
 from snoweaver.runtime import quoting
 from snoweaver.runtime.values import dumps_variant, to_text
 
@@ -17,17 +18,11 @@ CALL_FORMS = {
     "table_function": "SELECT * FROM TABLE({})",
 }
 
-_NAME_PART = re.compile(r'"(?:[^"]|"")+"|[^."]+')
 # The Snowflake CLI expands `&name` and `<% name %>`, and drops `{# this #}`, even inside quotes.
 CLI_TEMPLATE_MARK = r"&|(?<=<)%|(?<=\{)#"
 # Escaped: those characters, quotes and backslashes, and `$$`, which would end a body.
 _NEEDS_ESCAPE = re.compile(rf"['\\\x00-\x1f\x7f]|(?<=\$)\$|{CLI_TEMPLATE_MARK}")
 _ESCAPES = {"'": "''", "\\": "\\\\", "\n": "\\n", "\t": "\\t", "\r": "\\r"}
-
-
-def stored_name(written: str) -> str:
-    """A name as Snowflake stores and shows it, from the way SQL would write it."""
-    return quoting.unquoted(written) if written.startswith('"') else written.upper()
 
 
 def quoted(stored: str) -> str:
@@ -43,12 +38,16 @@ def identifier(written: str) -> str:
 
 
 def name_parts(written: str) -> list[str]:
-    return [identifier(part) for part in _NAME_PART.findall(written)]
+    return [quoted(part) for part in stored_parts(written)]
+
+
+def qualified(name: FullName) -> str:
+    return ".".join(map(quoted, name))
 
 
 def own_name(written: str) -> str:
     """The last part of a qualified name, as Snowflake stores it."""
-    return stored_name(_NAME_PART.findall(written)[-1])
+    return stored_parts(written)[-1]
 
 
 def string(text: str) -> str:
@@ -79,9 +78,7 @@ class Location:
 
     def name(self, written: str) -> str:
         """The full name of an object. One that is qualified already keeps its own parts."""
-        parts = name_parts(written)
-        own = [identifier(self.database), identifier(self.schema)]
-        return ".".join(own[: 3 - len(parts)] + parts)
+        return qualified(full_name(written, self.database, self.schema))
 
     def table_function(self, name: str, arguments: str) -> str:
         """A call of a table function in the database's INFORMATION_SCHEMA."""
@@ -92,8 +89,8 @@ def location_of(project: Project) -> Location:
     return Location(project.target.database, project.target.schema_name)
 
 
-def schema_of(full_name: str) -> str:
-    return ".".join(name_parts(full_name)[:2])
+def schema_of(name: str) -> str:
+    return ".".join(name_parts(name)[:2])
 
 
 def create_schema(schema: str) -> list[str]:

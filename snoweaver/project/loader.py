@@ -73,7 +73,7 @@ class _Loader:
         self._target = self._settings.target or Target.model_validate(
             {"name": LOCAL, "database": LOCAL_DATABASE, "schema_name": self._settings.name}
         )
-        self._catalog = ProjectCatalog(self._settings)
+        self._catalog = ProjectCatalog(self._settings, self._target)
         self._bases = Bases(files, self._report)
         self._hosts = {
             name: HostFinder(self._settings, name, self._catalog.analyses)

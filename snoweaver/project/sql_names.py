@@ -1,8 +1,15 @@
-"""The names that Snowflake and Snoweaver reserve, and ways to find a usable one."""
+"""How Snowflake reads a name, which names are reserved, and ways to find a usable one."""
 
 import re
 from collections.abc import Iterator
 from itertools import count
+
+from snoweaver.runtime.quoting import unquoted
+
+# An object's database, schema and own name, as Snowflake stores them.
+FullName = tuple[str, ...]
+
+_NAME_PART = re.compile(r'"(?:[^"]|"")+"|[^."]+')
 
 OUR_TABLES = ("RESULTS", "STATE", "JOB_REJECTS", "JOB_ROWS", "JOB_RUNS", "JOB_RUN_EVENTS")
 
@@ -55,6 +62,22 @@ BUILT_IN_FUNCTIONS = _words("""
     TO_XML TRANSFORM TRANSLATE TRIM TRUNC TRUNCATE TRY_PARSE_JSON TYPEOF UNICODE UNIFORM UPPER
     UUID_STRING VALIDATE VARIANCE WEEK WEEKOFYEAR XMLGET YEAR ZEROIFNULL ZIPF
 """)
+
+
+def stored_name(written: str) -> str:
+    """A name as Snowflake stores and shows it, from the way SQL would write it."""
+    return unquoted(written) if written.startswith('"') else written.upper()
+
+
+def stored_parts(written: str) -> list[str]:
+    return [stored_name(part) for part in _NAME_PART.findall(written)]
+
+
+def full_name(written: str, database: str, schema: str) -> FullName:
+    """The database and the schema fill in the parts that the name leaves out."""
+    parts = stored_parts(written)
+    own = [stored_name(database), stored_name(schema)]
+    return tuple(own[: 3 - len(parts)] + parts)
 
 
 def refuse_job_name(name: str, instance: str) -> tuple[str, str] | None:

@@ -37,3 +37,27 @@ def test_a_mistake_in_the_project_file_is_not_blamed_on_a_tables_name(project, o
     project.write("snoweaver.yml", "name: p\nbogus: 1\nvariables: {table: orders}\n")
     project.job("j", "type: generic\noutput: x\nload: '{{ _proj.table }}'\n")
     only_error("snoweaver.yml:2", "bogus")
+
+
+@pytest.mark.parametrize("prefix", ["", "T.", 'snoweaver."T".', "{{ _proj.schema }}."])
+def test_a_table_is_guarded_however_its_name_is_qualified(project, check, prefix):
+    project.write("snoweaver.yml", "name: t\nvariables: {schema: t}\n")
+    project.job("a", JOB + "load: ta")
+    project.job("b", JOB + f"load: {{table: '{prefix}ta', mode: replace}}")
+    project.job("c", JOB + f"load: '{prefix}results'")
+    project.job(
+        "d",
+        "type: web\nendpoint: https://a.example.com/{{ _row.id }}\nload: td\n"
+        f"for_each: {{table: '{prefix}td', key: id}}",
+    )
+    replaced, own, read = check()
+    assert "would delete the rows that `a` loads into SNOWEAVER.T.TA." in replaced
+    assert "RESULTS is one of Snoweaver's own tables" in own
+    assert "loads the table that it reads" in read
+
+
+def test_a_table_in_another_schema_or_database_is_another_table(project, check):
+    project.write("snoweaver.yml", "name: t\n")
+    for index, table in enumerate(["ta", "raw.ta", "other.t.ta", '"t.ta"', "raw.results"]):
+        project.job(f"j{index}", JOB + f"load: {{table: '{table}', mode: replace}}")
+    assert check() == []

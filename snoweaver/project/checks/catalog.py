@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -13,9 +14,13 @@ from snoweaver.project.checks.analyses import (
     procedure_calls,
 )
 from snoweaver.project.job_files import JobFile
+from snoweaver.project.models import Target
 from snoweaver.project.models.templates import NAMES, SYSTEM_KEYS
 from snoweaver.project.settings.targets import Settings
+from snoweaver.project.sql_names import FullName
+from snoweaver.project.tables import table_named
 from snoweaver.project.wording import closest, describe, listing, suggest
+from snoweaver.runtime.errors import JobError
 from snoweaver.runtime.templates import BUILTIN_NAMES, Analysis, Key
 from snoweaver.runtime.templates.builtins import FILTERS, TESTS
 
@@ -56,6 +61,7 @@ class Library:
 @dataclass
 class ProjectCatalog:
     settings: Settings
+    target: Target
     analyses: Analyses = field(default_factory=Analyses)
     # Broken files are here too. A job is None when not even its type is known.
     jobs: dict[str, JobFile | None] = field(default_factory=dict)
@@ -72,6 +78,21 @@ class ProjectCatalog:
     @cached_property
     def library_of(self) -> dict[str, str]:
         return {macro: name for name, found in self.libraries.items() for macro in found.macros}
+
+    def table(self, written: str) -> FullName:
+        """In upper case, since an account may ignore the case of quoted names. Raises JobError."""
+        name = table_named(written, self.settings.target_variables, self.target)
+        return tuple(part.upper() for part in name)
+
+    @cached_property
+    def loaded_tables(self) -> dict[str, FullName]:
+        """By job. A name that is wrong is left out."""
+        tables = {}
+        for name, file in self.jobs.items():
+            if file and file.job.load:
+                with suppress(JobError):
+                    tables[name] = self.table(file.job.load.table)
+        return tables
 
     def prehook_names(self, file: JobFile) -> set[str]:
         source = file.document.data.get("prehook")

@@ -4,12 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from snoweaver.project.checks.job_rules import Rules
-from snoweaver.project.checks.load_rules import loads_into, table_named
 from snoweaver.project.models import ForEach, Job, SshJob, WebJob
 from snoweaver.project.pipelines.sql_templates import read_sql
 from snoweaver.project.pipelines.sql_text import Sql, SqlMistake
 from snoweaver.project.wording import describe, is_template
-from snoweaver.runtime.errors import JobError
 
 
 def for_each_of(job: Job) -> ForEach | None:
@@ -62,7 +60,7 @@ class ForEachRules(Rules):
         elif each.table is None:
             self._check_query(job, each.query or "")
         else:
-            self._check_table(job, each.table)
+            self._check_table(each.table)
 
     def _check_query(self, job: Job, query: str) -> None:
         try:
@@ -71,15 +69,11 @@ class ForEachRules(Rules):
             at, given = ("for_each", "query"), ["variables"]
             self.refuse(at, mistake.cause, mistake.remedy, given, text_line=mistake.line)
 
-    def _check_table(self, job: Job, written: str) -> None:
-        at, variables = ("for_each", "table"), self.catalog.settings.target_variables
-        try:
-            table = table_named(written, variables)
-        except JobError as error:
-            remedy = "Write NAME, SCHEMA.NAME or DATABASE.SCHEMA.NAME, or use `query`."
-            self.refuse(at, f"`for_each.table` {error.cause.rstrip('.')}.", remedy)
-            return
-        if loads_into(job, table, variables):
+    def _check_table(self, written: str) -> None:
+        at = ("for_each", "table")
+        remedy = "Write NAME, SCHEMA.NAME or DATABASE.SCHEMA.NAME, or use `query`."
+        table = self.table_at(at, written, remedy)
+        if table and table == self.catalog.loaded_tables.get(self.file.name):
             cause = "The job loads the table that it reads, so each row would change and go again."
             remedy = "Load another table, or select only the columns that it sends with `query`."
             self.refuse(at, cause, remedy, ["load"])

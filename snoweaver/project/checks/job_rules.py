@@ -13,9 +13,11 @@ from snoweaver.project.models import Variable
 from snoweaver.project.models.durations import UNIT_SECONDS
 from snoweaver.project.report import Report
 from snoweaver.project.shapes import keys_of
+from snoweaver.project.sql_names import FullName
 from snoweaver.project.wording import describe, is_template, suggest
 from snoweaver.project.yaml.source import KeyPath, dotted
 from snoweaver.runtime.definition import KEPT_DAYS
+from snoweaver.runtime.errors import JobError
 
 MAX_VARIABLES = 500
 
@@ -81,6 +83,14 @@ class Rules:
         if self.secret_type(at, name) not in (None, "generic_string"):
             cause = f"`{_path(at)[-1]}` must be a generic secret."
             self.refuse(at, cause, "Use `type: generic_string`.")
+
+    def table_at(self, at: KeyPath, written: str, remedy: str) -> FullName | None:
+        """The table that a key names. Anything else is refused."""
+        try:
+            return self.catalog.table(written)
+        except JobError as error:
+            self.refuse(at, f"`{dotted(at)}` {error.cause.rstrip('.')}.", remedy)
+            return None
 
     def check(self) -> None:
         job = self.file.job

@@ -1,43 +1,11 @@
 """The rules of `load`."""
 
-import re
-from collections.abc import Mapping
-from typing import Any
-
 from snoweaver.project.checks.job_rules import Rules
-from snoweaver.project.models import Job, Load, WebJob
-from snoweaver.project.models.base import QUALIFIED_NAME
+from snoweaver.project.models import Load, WebJob
 from snoweaver.project.sql_names import OUR_TABLES
 from snoweaver.project.wording import describe, is_template
 from snoweaver.runtime.column_types import MAX_COLUMNS, TIMES, parse_type
-from snoweaver.runtime.errors import JobError
 from snoweaver.runtime.load.naming import OWN_COLUMNS, column_name
-from snoweaver.runtime.templates import CHECK_SECONDS, Templates, Trusted
-
-
-def table_of(job: Job, variables: Mapping[str, Any]) -> str | None:
-    """The table that a job loads, as SQL would write it. Raises JobError if it is no name."""
-    return table_named(job.load.table, variables) if job.load else None
-
-
-def table_named(name: str, variables: Mapping[str, Any]) -> str:
-    if is_template(name):
-        render = Templates(seconds=CHECK_SECONDS).text(name, "table")
-        name = render({"_proj": Trusted(dict(variables))})
-    if not re.fullmatch(QUALIFIED_NAME, name.strip()):
-        raise JobError(f"is not a Snowflake name: {describe(name)}")
-    return name.strip()
-
-
-def loads_into(job: Job, table: str, variables: Mapping[str, Any]) -> bool:
-    try:
-        return _folded(table_of(job, variables) or "") == _folded(table)
-    except JobError:
-        return False
-
-
-def _folded(table: str) -> str:
-    return table.upper().replace('"', "")
 
 
 class LoadRules(Rules):
@@ -58,21 +26,19 @@ class LoadRules(Rules):
             self.warn("load", cause, remedy, ["records"])
 
     def _check_table(self, load: Load) -> None:
-        at, variables = ("load", "table"), self.catalog.settings.target_variables
-        try:
-            table = table_named(load.table, variables)
-        except JobError as error:
-            remedy = "Write NAME, SCHEMA.NAME or DATABASE.SCHEMA.NAME."
-            self.refuse(at, f"`load.table` {error.cause.rstrip('.')}.", remedy)
+        at = ("load", "table")
+        table = self.table_at(at, load.table, "Write NAME, SCHEMA.NAME or DATABASE.SCHEMA.NAME.")
+        if table is None:
             return
-        table = _folded(table)
-        if table in OUR_TABLES:
-            self.refuse(at, f"{table} is one of Snoweaver's own tables.", "Choose another name.")
+        if table[-1] in OUR_TABLES and table == self.catalog.table(table[-1]):
+            cause = f"{table[-1]} is one of Snoweaver's own tables."
+            self.refuse(at, cause, "Choose another name.")
         if load.mode != "replace":
             return
-        for name, other in self.catalog.jobs.items():
-            if other and other is not self.file and loads_into(other.job, table, variables):
-                cause = f"`mode: replace` would delete the rows that `{name}` loads into {table}."
+        shown = ".".join(table)
+        for name, loaded in self.catalog.loaded_tables.items():
+            if loaded == table and name != self.file.name:
+                cause = f"`mode: replace` would delete the rows that `{name}` loads into {shown}."
                 self.refuse(("load", "mode"), cause, "Give each job a table, or use `merge`.")
 
     def _check_mode(self, load: Load) -> None:
