@@ -42,13 +42,14 @@ def task_body(project: Project, pipeline: str, task: str, work: Work) -> str:
     statements = work.write(writer)
     if writer.sets_output:
         return _setting_output(statements, writer.result_type)
-    is_block = any(sql.opens_block or sql.split_at_return() for sql in work.user_sql)
+    is_block = work.has_return or any(sql.opens_block for sql in work.user_sql)
     return block({}, statements) if is_block or len(statements) > 1 else statements[0]
 
 
-def finalizer_body(project: Project, pipeline: str) -> str:
+def finalizer_body(
+    project: Project, pipeline: str, on_failure: Work | None, always: Work | None
+) -> str:
     """A graph has one finalizer, so both handlers share it."""
-    on_failure, always = project.pipelines[pipeline].on_failure, project.pipelines[pipeline].always
     if always and not on_failure and not _reads_error(always):
         return task_body(project, pipeline, FINALIZER, always)
     find_errors = _FIND_ERRORS.format(
@@ -63,8 +64,14 @@ def finalizer_body(project: Project, pipeline: str) -> str:
     # The rollback keeps `finally` out of a transaction that `on_failure` left open.
     recovery = ["ROLLBACK", *last]
     if on_failure and always:
-        recovery.insert(1, report_progress("on_failure failed"))
-        recovery.append(report_progress("on_failure failed, finally succeeded"))
+        # A RETURN would end the task before the RAISE, unless it has a block of its own to end.
+        contained = [finalizer_body(project, pipeline, None, always)] if always.has_return else last
+        recovery = [
+            "ROLLBACK",
+            report_progress("on_failure failed"),
+            *contained,
+            report_progress("on_failure failed, finally succeeded"),
+        ]
         last.insert(0, report_progress("on_failure succeeded"))
     guarded = (
         f"BEGIN\n{lines(steps, 2)}  EXCEPTION WHEN OTHER THEN\n"

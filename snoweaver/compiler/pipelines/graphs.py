@@ -229,7 +229,9 @@ class _GraphCompiler:
         return self._define(
             member_name(self._name, FINALIZER),
             clauses,
-            finalizer_body(self._project, self._name),
+            finalizer_body(
+                self._project, self._name, self._pipeline.on_failure, self._pipeline.always
+            ),
             description=describe_handlers(handlers),
             bundles=self._bundles(*handlers),
         )

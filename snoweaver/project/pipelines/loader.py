@@ -172,7 +172,6 @@ def _check_settings(settings: PipelineSettings, file: PipelineFile) -> None:
 def _check_handlers(
     on_failure: Work | None, settings: PipelineSettings, file: PipelineFile
 ) -> None:
-    statements = on_failure.user_sql if on_failure else ()
-    if settings.always and any(statement.split_at_return() for statement in statements):
+    if settings.always and on_failure and on_failure.has_return:
         cause = "A RETURN in `on_failure` would end the task before `finally` runs."
         file.error(("on_failure",), cause, "Remove it.")

@@ -45,6 +45,10 @@ class Work(ABC):
         """The statements and expressions that the project's author wrote."""
         return ()
 
+    @property
+    def has_return(self) -> bool:
+        return any(sql.split_at_return() for sql in self.user_sql)
+
     @abstractmethod
     def write(self, writer: SqlWriter) -> list[str]:
         """The statements that do it. Its output is a RETURN's value, or the last statement's."""

@@ -106,6 +106,22 @@ def test_finally_runs_even_when_on_failure_fails_in_a_transaction(project):
     assert "Leave out --retry-last" in project.fails("pipeline", "run", "nightly", "--retry-last")
 
 
+@pytest.mark.parametrize("logged", ["'NIGHTLY$A'", "{{ error() }}"])
+def test_a_return_in_finally_does_not_hide_the_failure_of_on_failure(project, logged):
+    project.sql("CREATE TABLE log (text VARCHAR)")
+    _, ended = run(
+        project,
+        f"""
+        tasks: {{a: {{job: broken_off}}}}
+        on_failure: {{sql: SELECT * FROM absent}}
+        finally: {{sql: "INSERT INTO log SELECT {logged}; RETURN 1; DELETE FROM log"}}
+        """,
+    )
+    assert states(ended) == {"a": "failed", "on_failure": "failed", "finally": "succeeded"}
+    assert "absent" in ended["tasks"][1]["error"].lower()
+    assert project.value("SELECT text FROM log").startswith("NIGHTLY$A")
+
+
 def test_an_output_of_several_rows_fails_its_task(project):
     _, ended = run(
         project,
