@@ -127,6 +127,7 @@ def _to_check(build: Build, embedded: EmbeddedFiles, needs_secrets: bool) -> dic
         "project": build.project,
         "routines": [(r.kind, r.name, r.argument_types, r.required) for r in routines],
         "objects": objects,
+        "stream_digests": {stream.name: stream.mark.digest for stream in build.streams},
         "secrets": [own_name(secret.full_name) for secret in build.own_secrets if needs_secrets],
         "unpushed": UNPUSHED,
         "large_files": {

@@ -17,6 +17,13 @@ from snoweaver.compiler.routines.signatures import RunSql, Signature, deployed_r
 # Projects that share a schema share its stages, its tables and CHECK_JOBS.
 _SHARED_KINDS = ("stage", "table", "view", "user procedure")
 
+# A plan refuses in the same words.
+CHANGED_STREAM = (
+    "The stream {stream} has another table or `append_only` than its pipeline now says, and "
+    "replacing it would lose the rows that it has not yet delivered. Give the new stream another "
+    "name, or undo the edit, consume this one and drop it."
+)
+
 
 def install(session: Any, step: str, subject: str, content: str) -> str:
     def run(statement: str) -> list[dict[str, Any]]:
@@ -53,10 +60,13 @@ def _obstacles(run: RunSql, schema: str, build: dict[str, Any]) -> Iterator[str]
     ]
     for kind, names in build["objects"].items():
         for row in run(f"SHOW {kind.upper()}S IN SCHEMA {schema}") if names else []:
-            mark = read_mark(row.get("comment", row.get("description")))
-            is_usable = mark and (kind in _SHARED_KINDS or mark.belongs_to(project))
-            if row["name"] in names and not is_usable:
-                foreign.append(f"{kind} {row['name']}")
+            name, mark = row["name"], read_mark(row.get("comment", row.get("description")))
+            if name not in names:
+                continue
+            if not (mark and (kind in _SHARED_KINDS or mark.belongs_to(project))):
+                foreign.append(f"{kind} {name}")
+            elif kind == "stream" and mark.digest != build["stream_digests"][name]:
+                yield CHANGED_STREAM.format(stream=f"{schema}.{name}")
     yield from (f"The {each} exists, and this project did not create it." for each in foreign)
     for row in run(f"SHOW SECRETS IN SCHEMA {schema}") if build["secrets"] else []:
         if row["name"] in build["secrets"] and (row["comment"] or "").startswith(build["unpushed"]):

@@ -7,6 +7,7 @@ from typing import Any
 from snoweaver.compiler import Build
 from snoweaver.compiler.marks import read_mark
 from snoweaver.compiler.pipelines.graphs import Stream
+from snoweaver.compiler.scripts.installer import CHANGED_STREAM
 from snoweaver.compiler.sql import own_name, schema_of, string
 from snoweaver.deploy.changes import Change, Options, Plan, not_ours
 from snoweaver.deploy.privileges import Privileges, UnknownPrivileges
@@ -68,11 +69,7 @@ def _compare(stream: Stream, deployed: dict[str, Any], build: Build, plan: Plan)
     if mark is None or not mark.belongs_to(build.project):
         plan.blockers.append(not_ours("stream", full_name))
     elif mark.digest != stream.mark.digest:
-        plan.blockers.append(
-            f"The stream {full_name} has another table or `append_only` than its pipeline now "
-            "says, and replacing it would lose the rows that it has not yet delivered. Give the "
-            "new stream another name, or undo the edit, consume this one and drop it."
-        )
+        plan.blockers.append(CHANGED_STREAM.format(stream=full_name))
     elif str(deployed.get("stale")).lower() == "true":
         plan.notes.append(
             f"The stream {full_name} is stale, so it cannot be read. Load what it missed from "
