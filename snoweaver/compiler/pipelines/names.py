@@ -1,6 +1,7 @@
 """The names of a pipeline's objects, as Snowflake stores them.
 
 No name in a project holds `$`, and no task's starts with `_`, so these never collide.
+deploy.sql carries this file's text, so it may import only the standard library.
 """
 
 FINALIZER = "finally"

@@ -8,7 +8,9 @@ from dataclasses import dataclass
 
 from snoweaver.compiler import marks
 from snoweaver.compiler.build import Build
+from snoweaver.compiler.pipelines import names
 from snoweaver.compiler.pipelines.offline import offline_statements
+from snoweaver.compiler.pipelines.records import record_name
 from snoweaver.compiler.routines import signatures
 from snoweaver.compiler.routines.bodies import carried_source
 from snoweaver.compiler.routines.statements import python_clauses, python_routine
@@ -26,7 +28,8 @@ _INSTALLER = "SNOWEAVER$INSTALL"
 _HEADER = """\
 Deploys the project {project} to {location}. Written by snoweaver build.
 Run all of it in one session, after admin.sql. It is safe to run again, also after a failure.
-It drops nothing that was removed from the project: snoweaver deploy --prune does that."""
+It drops the tasks that a pipeline no longer has.
+Jobs and whole pipelines that were removed stay: snoweaver deploy --prune drops those."""
 _SUPERSEDING = """\
 A compressed copy of the routines below. One whose arguments changed is created from here first,
 so that it gets the old one's grants, and so that the old one stays if it cannot be created."""
@@ -114,12 +117,13 @@ def _address(build: Build, file: BuildFile) -> str:
 
 def _to_check(build: Build, embedded: EmbeddedFiles, needs_secrets: bool) -> dict[str, object]:
     routines = build.routines.values()
+    tasks = [task.name for graph in build.graphs.values() for task in graph.tasks]
     objects = {
         "stage": [store.name for store in build.stores if store.kind == "stage"],
         "table": [store.name for store in build.stores if store.kind == "table"],
         "view": [store.name for store in build.stores if store.kind == "view"],
         "user procedure": [build.checker.name] if build.checker else [],
-        "task": [task.name for graph in build.graphs.values() for task in graph.tasks],
+        "task": [*tasks, *map(record_name, build.graphs)],
         "stream": [stream.name for stream in build.streams],
         "code bundle": [bundle.name for bundle in build.bundles],
     }
@@ -151,6 +155,6 @@ def _create_installer(build: Build, name: str) -> str:
     return python_routine(
         f"CREATE OR REPLACE TEMPORARY PROCEDURE {name}({parameters})\nRETURNS VARCHAR",
         python_clauses(build.settings, ["snowflake-snowpark-python"]) | {"HANDLER": "'install'"},
-        f"\n{carried_source(marks, signatures, installer)}",
+        f"\n{carried_source(marks, names, signatures, installer)}",
         "CALLER",
     )

@@ -1,7 +1,7 @@
 """The temporary procedure with which deploy.sql does what plain SQL cannot.
 
-deploy.sql carries this file's text after that of `marks` and `signatures`, and runs it inside
-Snowflake. So it may import nothing else but the standard library.
+deploy.sql carries this file's text after that of `marks`, `names` and `signatures`, and runs it
+inside Snowflake. So it may import nothing else but the standard library.
 """
 
 import base64
@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from snoweaver.compiler.marks import read_mark
+from snoweaver.compiler.pipelines.names import root_of
 from snoweaver.compiler.routines.signatures import RunSql, Signature, deployed_routines, supersede
 
 # Projects that share a schema share its stages, its tables and CHECK_JOBS.
@@ -22,6 +23,10 @@ CHANGED_STREAM = (
     "The stream {stream} has another table or `append_only` than its pipeline now says, and "
     "replacing it would lose the rows that it has not yet delivered. Give the new stream another "
     "name, or undo the edit, consume this one and drop it."
+)
+FOREIGN_CHILD = (
+    "The task {child}, which this project did not create, runs after {parent}, which would be "
+    "dropped. Remove that link first, with ALTER TASK ... REMOVE AFTER."
 )
 
 
@@ -68,12 +73,25 @@ def _obstacles(run: RunSql, schema: str, build: dict[str, Any]) -> Iterator[str]
             elif kind == "stream" and mark.digest != build["stream_digests"][name]:
                 yield CHANGED_STREAM.format(stream=f"{schema}.{name}")
     yield from (f"The {each} exists, and this project did not create it." for each in foreign)
+    if tasks := build["objects"]["task"]:
+        yield from _foreign_children(run(f"SHOW TASKS IN SCHEMA {schema}"), project, tasks)
     for row in run(f"SHOW SECRETS IN SCHEMA {schema}") if build["secrets"] else []:
         if row["name"] in build["secrets"] and (row["comment"] or "").startswith(build["unpushed"]):
             yield f"The secret {row['name']} has no value yet. Run snoweaver secrets push."
     for path, listing in build["large_files"].items():
         if path.partition("/")[2] not in (row["name"].partition("/")[2] for row in run(listing)):
             yield f"Upload {path} first, as the top of this script says."
+
+
+def _foreign_children(rows: list[dict[str, Any]], project: str, wanted: list[str]) -> Iterator[str]:
+    """The script drops each task of the project's that a pipeline in the build no longer has."""
+    ours = {r["name"] for r in rows if (m := read_mark(r["comment"])) and m.belongs_to(project)}
+    dropped = {name for name in ours if name not in wanted and root_of(name) in wanted}
+    for row in rows:
+        for full_name in json.loads(row["predecessors"] or "[]"):
+            parent = full_name.rpartition(".")[2].strip('"')
+            if parent in dropped and row["name"] not in ours:
+                yield FOREIGN_CHILD.format(child=row["name"], parent=parent)
 
 
 def _supersede(run: RunSql, schema: str, build: dict[str, Any]) -> None:

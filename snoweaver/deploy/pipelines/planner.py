@@ -12,6 +12,7 @@ from snoweaver.compiler.pipelines.graphs import TaskDefinition, TaskGraph
 from snoweaver.compiler.pipelines.listing import ListedTask, read_tasks, show_tasks
 from snoweaver.compiler.pipelines.names import root_of
 from snoweaver.compiler.pipelines.records import record_name
+from snoweaver.compiler.scripts.installer import FOREIGN_CHILD
 from snoweaver.compiler.sql import string
 from snoweaver.deploy.changes import Change, Options, Plan, not_ours, text_diff
 from snoweaver.deploy.pipelines.streams import plan_streams
@@ -98,8 +99,7 @@ def _run_if_missed(session: Session, graph: TaskGraph, root: ListedTask, began: 
 
 def _foreign_children(dropped: Collection[str], tasks: Tasks, build: Build) -> list[str]:
     return [
-        f"The task {task.name}, which this project did not create, runs after {parent}, which "
-        "would be dropped. Remove that link first, with ALTER TASK ... REMOVE AFTER."
+        FOREIGN_CHILD.format(child=task.name, parent=parent)
         for task in tasks.values()
         if not task.belongs_to(build.project)
         for parent in task.parents
