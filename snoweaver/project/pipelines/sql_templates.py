@@ -3,6 +3,7 @@
 import json
 import traceback
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from decimal import Decimal
 from functools import cache, wraps
 from typing import Any, NoReturn
@@ -39,37 +40,52 @@ class _Raw(str):
     pass
 
 
-class _RunValue:
-    """A lookup as a template sees it. It has no value yet, so it can only be printed."""
+@dataclass(frozen=True, repr=False)
+class _Fragment:
+    """A name or a lookup as a template sees it. The compiler writes its SQL, so it has no text."""
 
-    def __init__(self, lookup: Lookup) -> None:
-        self.lookup = lookup
+    slot: ObjectName | Lookup
 
     def refuse(self, *_: object) -> NoReturn:
-        written = self.lookup.written
-        raise ValueError(f"{written} is SQL, so it must stand alone between {{{{ and }}}}")
+        if isinstance(self.slot, ObjectName):
+            raise ValueError("`identifier` must come last; put what it applies to in brackets")
+        raise ValueError(
+            f"{self.slot.written} is SQL, so it must stand alone between {{{{ and }}}}"
+        )
 
-    __str__ = __bool__ = __iter__ = __contains__ = __getitem__ = __neg__ = refuse
-    __eq__ = __lt__ = __le__ = __gt__ = __ge__ = refuse
+    __str__ = __repr__ = __iter__ = __contains__ = __getitem__ = __call__ = refuse
+    __neg__ = __pos__ = __index__ = __lt__ = __le__ = __gt__ = __ge__ = refuse
+
+
+class _RunValue(_Fragment):
+    """A lookup has no value yet, so it cannot be tested either."""
+
+    __bool__ = __eq__ = __hash__ = _Fragment.refuse
+
+
+def _refuse_any(refused: type[_Fragment], *values: Any) -> None:
+    for value in values:
+        if isinstance(value, refused):
+            value.refuse()
 
 
 class _Sandbox(LimitedEnvironment, ImmutableSandboxedEnvironment):
     intercepted_binops = Sandbox.intercepted_binops
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
+        _refuse_any(_Fragment, left, right)
         # Jobs' arithmetic is exact, and refuses absurd sizes.
         return _job_sandbox().call_binop(context, operator, left, right)
 
     def getattr(self, obj: Any, attribute: str) -> Any:
-        if isinstance(obj, _RunValue):
-            obj.refuse()
+        _refuse_any(_Fragment, obj)
         # As in jobs, a key wins over a method.
         if isinstance(obj, dict) and attribute in obj:
             return obj[attribute]
         if isinstance(obj, dict) and not hasattr(obj, attribute):
             hint = f"there is no key `{attribute}`. {suggest(attribute, obj)}"
             return self.undefined(hint.strip())
-        return super().getattr(obj, attribute)
+        return super().getattr(str(obj) if isinstance(obj, _Raw) else obj, attribute)
 
 
 def has_lookup(text: str) -> bool:
@@ -152,22 +168,20 @@ def _environment() -> _Sandbox:
         undefined=StrictUndefined, finalize=_to_slot, extensions=["jinja2.ext.loopcontrols"]
     )
     environment.use_filters(environment.filters | {"identifier": _identifier, "raw": _Raw})
-    tables: list[dict[str, Any]] = [environment.filters, environment.tests]
-    for table in tables:
+    for table, refused in ((environment.filters, _Fragment), (environment.tests, _RunValue)):
         for name in table.keys() - _EXISTENCE_CHECKS:
-            table[name] = _refusing_run_values(table[name])
+            table[name] = _refusing(refused, table[name])
     environment.globals |= {"output_of": output_of, "config": config, "error": error}
     return environment
 
 
-def _refusing_run_values(function: Callable[..., Any]) -> Callable[..., Any]:
+def _refusing(refused: type[_Fragment], function: Any) -> Callable[..., Any]:
     """Guards a filter or a test. Otherwise `| int` would give 0, and `is none` false."""
     position = 1 if hasattr(function, "jinja_pass_arg") else 0
 
     @wraps(function)
     def apply(*args: Any, **kwargs: Any) -> Any:
-        if isinstance(subject := args[position], _RunValue):
-            subject.refuse()
+        _refuse_any(refused, args[position])
         return function(*args, **kwargs)
 
     return apply
@@ -185,11 +199,11 @@ def error() -> _RunValue:
     return _RunValue(Lookup("error"))
 
 
-def _identifier(value: Any) -> ObjectName:
+def _identifier(value: Any) -> _Fragment:
     name = str(value).strip()
     if not isinstance(value, str) or not name or not name.isprintable():
         raise ValueError(f"`identifier` takes a name, not {describe(value)}")
-    return ObjectName(name)
+    return _Fragment(ObjectName(name))
 
 
 @pass_context
@@ -197,9 +211,9 @@ def _to_slot(context: Context, value: Any) -> str:
     """Prints a slot in place of a value, so that the compiler can quote the value later."""
     if isinstance(value, _Raw):
         return value
-    if isinstance(value, _RunValue):
-        value = value.lookup
-    elif not isinstance(value, ObjectName):
+    if isinstance(value, _Fragment):
+        value = value.slot
+    else:
         json.dumps(value, default=_refuse, allow_nan=False)
         if isinstance(value, str) and "\0" in value:
             raise ValueError("SQL that a macro or a set block wrote needs `| raw`")
@@ -210,7 +224,7 @@ def _to_slot(context: Context, value: Any) -> str:
 
 
 def _refuse(value: Any) -> str:
-    # An undefined name and a lookup each raise their own error here.
+    # An undefined name and a fragment each raise their own error here.
     text = str(value)
     if isinstance(value, Decimal):
         return text

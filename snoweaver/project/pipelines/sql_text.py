@@ -39,9 +39,6 @@ class Value:
 class ObjectName:
     written: str
 
-    def __str__(self) -> str:
-        raise TypeError("`identifier` must come last; put what it applies to in brackets")
-
 
 @dataclass(frozen=True)
 class Lookup:
