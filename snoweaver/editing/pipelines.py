@@ -14,14 +14,12 @@ from snoweaver.errors import UsageError
 from snoweaver.project.files import Files
 from snoweaver.project.models.base import spelling, to_list
 from snoweaver.project.pipelines.kinds import TASK_KINDS
-from snoweaver.project.pipelines.models import NAME_PATTERN, NAME_RULE
+from snoweaver.project.pipelines.models import HANDLERS, NAME_PATTERN, NAME_RULE
 from snoweaver.project.pipelines.outline import Step
 from snoweaver.project.project import Project
 from snoweaver.project.sql_names import numbered_names
 from snoweaver.project.yaml.values import map_texts, mapping_at
 from snoweaver.schedule import Cron, parse_schedule, run_times
-
-HANDLERS = ("on_failure", "finally")
 
 
 class GraphEditor:

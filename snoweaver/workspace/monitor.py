@@ -117,9 +117,9 @@ class Monitor(Area):
         next_runs: dict[str, datetime] = {}
         for activity in activities:
             written = project.pipelines.get(activity.status.name)
-            for task in written.tasks.values() if written else ():
-                if activity.next_run and isinstance(task.work, JobCall):
-                    name = task.work.job
+            for work in written.tasks.values() if written else ():
+                if activity.next_run and isinstance(work, JobCall):
+                    name = work.job
                     next_runs[name] = min(activity.next_run, next_runs.get(name, activity.next_run))
         ended = {run.id for each in activities for run in each.runs if run.state != "running"}
         for name, job in project.jobs.items():

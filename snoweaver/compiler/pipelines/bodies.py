@@ -46,10 +46,9 @@ def task_body(project: Project, pipeline: str, task: str, work: Work) -> str:
     return block({}, statements) if is_block or len(statements) > 1 else statements[0]
 
 
-def finalizer_body(
-    project: Project, pipeline: str, on_failure: Work | None, always: Work | None
-) -> str:
+def finalizer_body(project: Project, pipeline: str, handlers: Mapping[str, Work]) -> str:
     """A graph has one finalizer, so both handlers share it."""
+    on_failure, always = handlers.get("on_failure"), handlers.get(FINALIZER)
     if always and not on_failure and not _reads_error(always):
         return task_body(project, pipeline, FINALIZER, always)
     find_errors = _FIND_ERRORS.format(
@@ -65,11 +64,11 @@ def finalizer_body(
     recovery = ["ROLLBACK", *last]
     if on_failure and always:
         # A RETURN would end the task before the RAISE, unless it has a block of its own to end.
-        contained = [finalizer_body(project, pipeline, None, always)] if always.has_return else last
+        own_block = finalizer_body(project, pipeline, {FINALIZER: always})
         recovery = [
             "ROLLBACK",
             report_progress("on_failure failed"),
-            *contained,
+            *([own_block] if always.has_return else last),
             report_progress("on_failure failed, finally succeeded"),
         ]
         last.insert(0, report_progress("on_failure succeeded"))

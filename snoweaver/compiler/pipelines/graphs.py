@@ -13,8 +13,8 @@ from snoweaver.compiler.pipelines.user_sql import write_condition
 from snoweaver.compiler.sql import Location, identifier, location_of, stored_name, string
 from snoweaver.project import Project
 from snoweaver.project.pipelines.models import StreamSettings, TaskSettings
-from snoweaver.project.pipelines.pipeline import Task
 from snoweaver.project.pipelines.sql_text import Sql
+from snoweaver.project.pipelines.work import Work
 from snoweaver.runtime.load.table import create_table
 from snoweaver.runtime.values import dumps_variant
 
@@ -129,12 +129,12 @@ class _GraphCompiler:
     def __init__(self, project: Project, name: str) -> None:
         self._project, self._name = project, name
         self._pipeline = project.pipelines[name]
-        self._settings, self._works = self._pipeline.settings, self._pipeline.works
+        self._settings = self._pipeline.settings
         self._location = location_of(project)
 
     def compile(self) -> TaskGraph:
         members = [self._member(name) for name in self._pipeline.tasks]
-        if self._pipeline.on_failure or self._pipeline.always:
+        if self._pipeline.handlers:
             members.append(self._finalizer())
         [(clause, value)] = self._compute().items()
         queues = self._settings.error_integration, self._settings.success_integration
@@ -180,33 +180,33 @@ class _GraphCompiler:
         )
 
     def _member(self, name: str) -> TaskDefinition:
-        task = self._pipeline.tasks[name]
-        parents = [member_name(self._name, parent) for parent in task.parents]
-        clauses: dict[str, object] = {"USER_TASK_TIMEOUT_MS": _milliseconds(task.settings.timeout)}
-        if task.settings.runs_on(self._project.target.name):
-            clauses |= self._compute(task.settings)
-            body = task_body(self._project, self._name, name, task.work)
-            bundles = self._bundles(name)
+        task, work = self._settings.tasks[name], self._pipeline.tasks[name]
+        parents = [member_name(self._name, parent) for parent in self._pipeline.parents[name]]
+        clauses: dict[str, object] = {"USER_TASK_TIMEOUT_MS": _milliseconds(task.timeout)}
+        if task.runs_on(self._project.target.name):
+            clauses |= self._compute(task)
+            body = task_body(self._project, self._name, name, work)
+            bundles = self._bundles({name: work})
         else:
             clauses |= self._compute()
-            notice = f"Nothing to do: it runs on {', '.join(task.settings.targets)}."
+            notice = f"Nothing to do: it runs on {', '.join(task.targets)}."
             body, bundles = f"SELECT {string(notice)}", []
         return self._define(
             member_name(self._name, name),
             clauses,
             body,
-            description=task.settings.description,
+            description=task.description,
             parents=sorted(parents) or [root_name(self._name)],
-            condition=self._condition(task),
+            condition=self._condition(name),
             bundles=bundles,
         )
 
     def _when(self, when: Sql | None) -> str | None:
         return write_condition(when, self._name, self._location) if when else None
 
-    def _condition(self, task: Task) -> str | None:
-        own = self._when(task.when)
-        run_if = task.settings.run_if
+    def _condition(self, task: str) -> str | None:
+        own = self._when(self._pipeline.conditions[task])
+        run_if = self._settings.tasks[task].run_if
         if run_if == "all_succeeded":
             return own
         terms = [f"SYSTEM$PREDECESSORS_STATE('{_PARENT_STATES.get(run_if, run_if.upper())}')"]
@@ -217,7 +217,7 @@ class _GraphCompiler:
         return " AND ".join([*terms, f"({own})"] if own else terms)
 
     def _finalizer(self) -> TaskDefinition:
-        handlers = [name for name in ("on_failure", FINALIZER) if name in self._works]
+        handlers = self._pipeline.handlers
         clauses = {
             **self._compute(),
             # Without a limit of its own, it would get only what the run left of the graph's.
@@ -229,11 +229,9 @@ class _GraphCompiler:
         return self._define(
             member_name(self._name, FINALIZER),
             clauses,
-            finalizer_body(
-                self._project, self._name, self._pipeline.on_failure, self._pipeline.always
-            ),
+            finalizer_body(self._project, self._name, handlers),
             description=describe_handlers(handlers),
-            bundles=self._bundles(*handlers),
+            bundles=self._bundles(handlers),
         )
 
     def _define(
@@ -282,12 +280,12 @@ class _GraphCompiler:
         size = self._settings.compute_for(task).serverless or "XSMALL"
         return {"USER_TASK_MANAGED_INITIAL_WAREHOUSE_SIZE": string(size)}
 
-    def _bundles(self, *names: str) -> list[Bundle]:
+    def _bundles(self, works: Mapping[str, Work]) -> list[Bundle]:
         project, location = self._project.name, self._location
         return [
             compile_bundle(project, location, member_name(self._name, name), work.bundle)
-            for name in names
-            if (work := self._works.get(name)) and work.bundle
+            for name, work in works.items()
+            if work.bundle
         ]
 
     def _stream(self, name: str, settings: StreamSettings) -> Stream:

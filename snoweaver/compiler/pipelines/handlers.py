@@ -4,7 +4,7 @@ Its comment names the handlers that it holds, and its return value says how each
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 from snoweaver.compiler.pipelines.names import FINALIZER
 from snoweaver.compiler.sql import string
@@ -12,7 +12,7 @@ from snoweaver.compiler.sql import string
 _HANDLERS = re.compile(r"Runs (on_failure)?(?: and )?(finally)?\.")
 
 
-def describe_handlers(names: Sequence[str]) -> str:
+def describe_handlers(names: Iterable[str]) -> str:
     return f"Runs {' and '.join(names)}."
 
 

@@ -14,7 +14,7 @@ from snoweaver.project.pipelines.models import (
     TaskAction,
     TaskSettings,
 )
-from snoweaver.project.pipelines.pipeline import Pipeline, Task
+from snoweaver.project.pipelines.pipeline import Pipeline
 from snoweaver.project.pipelines.pipeline_file import PipelineFile, ProjectParts
 from snoweaver.project.pipelines.saved_rows import check_saved_rows
 from snoweaver.project.pipelines.settings import read_settings
@@ -60,41 +60,38 @@ def _resolve(
     """None if some task cannot be read, as when it calls a broken job."""
     graph = Graph(settings, file)
     sql = SqlReader(file, settings, graph)
-    actions: dict[KeyPath, TaskAction] = {
-        **{("tasks", name): task for name, task in settings.tasks.items()},
-        **{(key,): action for key, action in settings.handlers.items()},
-    }
-    works = {
-        path: None if path in damaged else _read_work(sql, path, action)
-        for path, action in actions.items()
-    }
+
+    def read(path: KeyPath, action: TaskAction) -> Work | None:
+        return None if path in damaged else _read_work(sql, path, action)
+
+    tasks = {name: read(("tasks", name), task) for name, task in settings.tasks.items()}
+    handlers = {key: read((key,), action) for key, action in settings.handlers.items()}
     conditions = {
         name: sql.condition(("tasks", name, "when"), task.when)
         for name, task in settings.tasks.items()
     }
     for name, reader in sql.producers.items():
-        if (work := works["tasks", name]) and (fault := work.why_no_output()):
+        if (work := tasks[name]) and (fault := work.why_no_output()):
             file.error(reader, f"`{name}` {fault[0]}, so it has no output to read.", fault[1])
     for name, task in settings.tasks.items():
         _check_task(name, task, file)
-        if work := works["tasks", name]:
+        if work := tasks[name]:
             _check_dbt_compute(name, work, settings, file)
     _check_settings(settings, file)
-    _check_handlers(works.get(("on_failure",)), settings, file)
+    if settings.always and (on_failure := handlers.get("on_failure")) and on_failure.has_return:
+        cause = "A RETURN in `on_failure` would end the task before `finally` runs."
+        file.error(("on_failure",), cause, "Remove it.")
     pipeline = Pipeline(
         settings=settings,
         schedule=_schedule(settings.schedule, file),
         when=sql.condition(("when",), settings.when),
-        tasks={
-            name: Task(settings.tasks[name], work, graph.parents[name], conditions[name])
-            for name in graph.order
-            if (work := works["tasks", name])
-        },
+        tasks={name: work for name in graph.order if (work := tasks[name])},
+        handlers={key: work for key, work in handlers.items() if work},
+        parents=graph.parents,
+        conditions=conditions,
         producers=frozenset(sql.producers),
-        on_failure=works.get(("on_failure",)),
-        always=works.get(("finally",)),
     )
-    return pipeline if all(works.values()) else None
+    return pipeline if all(tasks.values()) and all(handlers.values()) else None
 
 
 def _read_work(sql: SqlReader, path: KeyPath, action: TaskAction) -> Work | None:
@@ -167,11 +164,3 @@ def _check_settings(settings: PipelineSettings, file: PipelineFile) -> None:
         file.error(("target_completion",), cause, "Remove it, or use `serverless: XSMALL`.")
     if not settings.tasks:
         file.warn(("tasks",), "This pipeline has no tasks.", "Add one.")
-
-
-def _check_handlers(
-    on_failure: Work | None, settings: PipelineSettings, file: PipelineFile
-) -> None:
-    if settings.always and on_failure and on_failure.has_return:
-        cause = "A RETURN in `on_failure` would end the task before `finally` runs."
-        file.error(("on_failure",), cause, "Remove it.")

@@ -4,8 +4,8 @@ import textwrap
 from dataclasses import dataclass, field
 
 from snoweaver.project.pipelines.kinds import kinds_in
-from snoweaver.project.pipelines.models import TaskAction
-from snoweaver.project.pipelines.pipeline import Pipeline, Task
+from snoweaver.project.pipelines.models import TaskAction, TaskSettings
+from snoweaver.project.pipelines.pipeline import Pipeline
 from snoweaver.schedule import Schedule
 
 _SHOWN_CHARACTERS = 48
@@ -40,7 +40,7 @@ def outline(name: str, pipeline: Pipeline) -> Outline:
     return Outline(
         name,
         describe_start(pipeline.schedule, settings.when, pipeline.is_triggered),
-        [_step(key, task) for key, task in pipeline.tasks.items()],
+        [_step(key, settings.tasks[key], pipeline.parents[key]) for key in pipeline.tasks],
         [Step(key, *_summary(action), []) for key, action in settings.handlers.items()],
     )
 
@@ -52,10 +52,9 @@ def describe_start(schedule: Schedule | None, condition: str | None, is_triggere
     return f"{start}, if {condition}" if condition else start
 
 
-def _step(name: str, task: Task) -> Step:
-    settings = task.settings
+def _step(name: str, settings: TaskSettings, after: list[str]) -> Step:
     run_if = None if settings.run_if == "all_succeeded" else settings.run_if
-    return Step(name, *_summary(settings), task.parents, settings.when, run_if, settings.targets)
+    return Step(name, *_summary(settings), after, settings.when, run_if, settings.targets)
 
 
 def _summary(action: TaskAction) -> tuple[str, str]:

@@ -2,18 +2,10 @@
 
 from dataclasses import dataclass
 
-from snoweaver.project.pipelines.models import PipelineSettings, TaskSettings
+from snoweaver.project.pipelines.models import PipelineSettings
 from snoweaver.project.pipelines.sql_text import Sql
 from snoweaver.project.pipelines.work import Work
 from snoweaver.schedule import Cron, Schedule
-
-
-@dataclass(frozen=True)
-class Task:
-    settings: TaskSettings
-    work: Work
-    parents: list[str]
-    when: Sql | None
 
 
 @dataclass(frozen=True)
@@ -22,18 +14,18 @@ class Pipeline:
     schedule: Schedule | None
     when: Sql | None
     # Each task stands after its parents.
-    tasks: dict[str, Task]
+    tasks: dict[str, Work]
+    # `on_failure` and `finally`, where given.
+    handlers: dict[str, Work]
+    # These two are by task.
+    parents: dict[str, list[str]]
+    conditions: dict[str, Sql | None]
     # The tasks whose output another reads.
     producers: frozenset[str]
-    on_failure: Work | None
-    always: Work | None
 
     @property
     def works(self) -> dict[str, Work]:
-        """What each task and handler does, by its name."""
-        handlers = {"on_failure": self.on_failure, "finally": self.always}
-        tasks = {name: task.work for name, task in self.tasks.items()}
-        return tasks | {name: work for name, work in handlers.items() if work}
+        return self.tasks | self.handlers
 
     @property
     def timezone(self) -> str:

@@ -12,8 +12,8 @@ def check_saved_rows(pipeline: Pipeline, file: PipelineFile) -> None:
     in_use = {job.stored_name(name) for name, job in jobs.items() if job.save_results}
     carried = {"JOB": in_use, "SCOPE": in_use | {job.scope or "" for job in jobs.values()}}
     tables = {"RESULTS", *(stream.upper() for stream in pipeline.settings.streams)}
-    for task_name, task in pipeline.tasks.items():
-        for statement in task.work.user_sql:
+    for task, work in pipeline.tasks.items():
+        for statement in work.user_sql:
             if tables.isdisjoint(statement.tokens):
                 continue
             for column, name in _compared(statement.tokens):
@@ -21,7 +21,7 @@ def check_saved_rows(pipeline: Pipeline, file: PipelineFile) -> None:
                 if job and job.stored_as and name not in carried[column]:
                     right = (column == "SCOPE" and job.scope) or job.stored_as
                     file.warn(
-                        ("tasks", task_name),
+                        ("tasks", task),
                         f"No saved row has {column} = '{name}', as that job has `stored_as`.",
                         f"Write '{right}'.",
                     )

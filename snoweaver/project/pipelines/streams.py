@@ -57,7 +57,7 @@ def check_streams(pipeline: Pipeline, file: PipelineFile) -> None:
 
 def _polls(pipeline: Pipeline) -> Iterator[tuple[KeyPath, str]]:
     conditions: dict[KeyPath, Sql | None] = {("when",): pipeline.when}
-    conditions |= {("tasks", name, "when"): task.when for name, task in pipeline.tasks.items()}
+    conditions |= {("tasks", name, "when"): pipeline.conditions[name] for name in pipeline.tasks}
     for path, condition in conditions.items():
         for stream in condition.polled_streams() if condition else ():
             yield path, stream

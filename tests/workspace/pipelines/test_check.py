@@ -223,7 +223,7 @@ def test_project_variables_work_in_every_setting(project):
     local, prod = (inspect_project(project.root, t).pipelines["nightly"] for t in ("local", "prod"))
     assert (local.schedule, prod.schedule.text) == (None, "2 HOURS")
     assert local.settings.timeout == 90
-    assert local.tasks["a"].work.arguments == {"text": "7", "times": 7}
+    assert local.tasks["a"].arguments == {"text": "7", "times": 7}
 
 
 ML = "type: ml, compute_options: {compute_pool: p%s}, properties: {result_stage: '@DATA'%s}"

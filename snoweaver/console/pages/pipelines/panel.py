@@ -20,7 +20,6 @@ from snoweaver.editing.changes import read_file
 from snoweaver.editing.field_paths import FieldPath
 from snoweaver.editing.forms import form_fields
 from snoweaver.editing.pipelines import (
-    HANDLERS,
     GraphEditor,
     plain_path,
     remove_task,
@@ -31,7 +30,7 @@ from snoweaver.editing.pipelines import (
 from snoweaver.errors import UsageError
 from snoweaver.project import Project
 from snoweaver.project.pipelines.kinds import TASK_KINDS
-from snoweaver.project.pipelines.models import PipelineSettings, TaskAction, TaskSettings
+from snoweaver.project.pipelines.models import HANDLERS, PipelineSettings, TaskAction, TaskSettings
 
 # The node that stands for the pipeline itself. No task can have this name.
 START = "(start)"
