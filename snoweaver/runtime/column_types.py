@@ -46,6 +46,26 @@ class Contract(NamedTuple):
     format: str | None
 
 
+class ColumnHint(NamedTuple):
+    """The type that a file's column must be read as."""
+
+    base: str
+    # False when a cell that does not fit is left as text, for the load to reject.
+    strict: bool = True
+
+
+class FieldColumns:
+    """What a file reader asks about a field's column. This base serves a job with no `load`."""
+
+    def hint(self, field: str) -> ColumnHint | None:
+        """None leaves the type to the values."""
+        return None
+
+    def has_column(self, field: str) -> bool | None:
+        """Whether the field goes into a column. None if there is no table to compare with."""
+        return None
+
+
 class Extent(NamedTuple):
     """The type and size that a set of values needs. Its base is NULL for an empty set."""
 

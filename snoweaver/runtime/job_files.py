@@ -16,7 +16,7 @@ from uuid import uuid4
 from .definition import stored_name
 from .errors import JobError
 from .formats.archives import extract
-from .formats.options import ColumnHint, ColumnKind, ReadContext
+from .formats.options import ReadContext
 from .formats.records import RecordBatch, read_records
 from .formats.sources import BadFile, Source
 from .run import Run
@@ -27,17 +27,6 @@ if TYPE_CHECKING:
     from .formats.pgp import Decryptor, Encryptor
 
 _PGP_EXTENSION = re.compile(r"(?<=.)\.(pgp|gpg|asc)\Z", re.IGNORECASE)
-_HINTS: dict[str, ColumnKind] = {
-    "VARCHAR": "text",
-    "TIME": "time",
-    "NUMBER": "number",
-    "FLOAT": "number",
-    "BOOLEAN": "boolean",
-    "DATE": "date",
-    "TIMESTAMP_NTZ": "timestamp",
-    "TIMESTAMP_TZ": "timestamp",
-    "TIMESTAMP_LTZ": "timestamp",
-}
 
 
 class JobFiles:
@@ -131,13 +120,9 @@ class JobFiles:
 
     def records(self, name: str, content: Path) -> Iterator[RecordBatch]:
         assert self._job["read"]
+        run = self._run
         context = ReadContext(
-            self._job["read"],
-            self._hint,
-            self._run.log,
-            self._is_column,
-            self._replaces,
-            self._on_empty,
+            self._job["read"], run.columns, run.log, self._replaces, self._on_empty
         )
         return read_records(Source.of(name, content), context)
 
@@ -156,26 +141,6 @@ class JobFiles:
                 "its sender for it again. If it is meant to be empty, leave it out.",
             )
         self._run.report(f"{name} is empty, or holds no table.", "warning", logging.WARNING)
-
-    def _is_column(self, field: str) -> bool | None:
-        job, sink = self._job, self._run.sink
-        if not (job["load"] and sink):
-            return None
-        templates = [column["value"] for column in job["load"]["columns"].values()]
-        if job["type"] == "web":
-            templates += [job["records"], job["posthook"]]
-        # A template may put a field in a column of another name.
-        texts = [str(text) for text in templates if text and field in str(text)]
-        is_read = any(re.search(rf"[.'\"]{re.escape(field)}(?!\w)", text) for text in texts)
-        return is_read or sink.has_column(field)
-
-    def _hint(self, field: str) -> ColumnHint | None:
-        load, sink = self._job["load"], self._run.sink
-        if not (load and sink and (contract := sink.contract(field))):
-            return None
-        # The load itself applies a column's `format`.
-        kind = "text" if contract.format else _HINTS.get(contract.type.base)
-        return kind and ColumnHint(kind, strict=load["bad_values"] == "fail")
 
     @cached_property
     def _decryptor(self) -> "Decryptor | None":

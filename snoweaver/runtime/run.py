@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol
 
 from .checkpoint import Checkpoint
-from .column_types import Contract
+from .column_types import FieldColumns
 from .database import Database
 from .definition import TEST_CALL_SUFFIX, Definition
 from .errors import JobError, describe
@@ -52,12 +52,6 @@ class Sink(Protocol):
 
     def add(self, output: Output) -> None:
         """Mask and take all of the values, or raise and take none."""
-
-    def contract(self, field: str) -> Contract | None:
-        """The type of a field's column in `load`, if it is fixed or already holds text."""
-
-    def has_column(self, field: str) -> bool | None:
-        """Whether `load` declares a field or its table has it. None while the table has none."""
 
     def with_next_commit(self, write: Callable[[], Any]) -> None:
         """Have `write` run its statements after the rows, in their transaction. It may be rerun."""
@@ -130,6 +124,8 @@ class Run:
         self.state = State(self.database, definition)
         # Set while a procedure that saves rows is at work.
         self.sink: Sink | None = None
+        # A sink with `load` sets it. Units of work have no sink, but they keep this.
+        self.columns = FieldColumns()
         self.checkpoint = Checkpoint(job, self.clock)
         # True during a failed run's last commit, which saves the pages that were complete.
         self.has_failed = False

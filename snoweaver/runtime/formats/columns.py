@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from .options import ColumnHint
+from ..column_types import TIMESTAMPS, ColumnHint
 from .sources import shown
 from .spellings import (
     PLAIN,
@@ -155,7 +155,7 @@ class DateColumn(_TypedColumn):
     remedy = "Set the column's `format` under `load.columns`, such as DD/MM/YYYY."
 
     def __init__(self, hint: ColumnHint) -> None:
-        read = partial(read_date, with_time=hint.kind == "timestamp")
+        read = partial(read_date, with_time=hint.base in TIMESTAMPS)
         super().__init__({order: partial(read, order=order) for order in ("DMY", "MDY")}, hint)
 
 
@@ -235,12 +235,15 @@ class InferredColumn(NumberColumn):
 
 
 def column_for(hint: ColumnHint | None, decimal: str | None, decimal_comma: bool) -> TextColumn:
-    if hint is None:
-        return InferredColumn(decimal, decimal_comma)
-    if hint.kind == "number":
-        return NumberColumn(hint, decimal, decimal_comma)
-    if hint.kind == "boolean":
-        return BooleanColumn(hint)
-    if hint.kind == "time":
-        return TimeColumn(hint)
-    return TextColumn() if hint.kind == "text" else DateColumn(hint)
+    match hint:
+        case ColumnHint("VARCHAR"):
+            return TextColumn()
+        case ColumnHint("NUMBER" | "FLOAT"):
+            return NumberColumn(hint, decimal, decimal_comma)
+        case ColumnHint("BOOLEAN"):
+            return BooleanColumn(hint)
+        case ColumnHint("TIME"):
+            return TimeColumn(hint)
+        case ColumnHint(base) if base in ("DATE", *TIMESTAMPS):
+            return DateColumn(hint)
+    return InferredColumn(decimal, decimal_comma)

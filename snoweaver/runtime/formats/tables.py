@@ -71,7 +71,7 @@ def read_table(grid: CellGrid, context: ReadContext) -> Iterator[list[Any]]:
         if index:
             context.log(f"{grid.name}: the header is {grid.unit} {header[0]}.")
     names = _column_names(header[1], sample)
-    names_no_column = all(context.is_column(name) is False for name in names.values())
+    names_no_column = all(context.columns.has_column(name) is False for name in names.values())
     if names_no_column and context.replaces:
         raise grid.fault(
             header[0] or sample[0][0],
@@ -80,7 +80,7 @@ def read_table(grid: CellGrid, context: ReadContext) -> Iterator[list[Any]]:
             "names under `load.columns`.",
         )
     columns = {
-        name: column_for(context.hint(name), settings["decimal"], grid.decimal_comma)
+        name: column_for(context.columns.hint(name), settings["decimal"], grid.decimal_comma)
         for name in names.values()
     }
 
@@ -165,9 +165,9 @@ def _is_set_apart(sample: list[Row], index: int) -> bool:
 def _could_be_title(sample: list[Row], context: ReadContext) -> bool:
     """Whether the second row shows a sign of being the header, in place of the first."""
     first, second, *below = (cells for _, cells in sample)
-    if not _are_words(second) or first == second or all(map(context.is_column, first)):
+    if not _are_words(second) or first == second or all(map(context.columns.has_column, first)):
         return False
-    if sum(map(bool, map(context.is_column, second))) > len(second) / 2 or (
+    if sum(map(bool, map(context.columns.has_column, second))) > len(second) / 2 or (
         first[0].endswith(":") and not first[-1].endswith(":")
     ):
         return True

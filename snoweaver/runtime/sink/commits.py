@@ -3,9 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Protocol
 
-from ..column_types import NOTHING, Contract
 from ..errors import step
-from ..load.naming import OWN_COLUMNS
 from ..load.spec import LoadSpec
 from ..run import Output, Run, Sink
 from .load import LoadDestination
@@ -66,27 +64,6 @@ class TableSink(Sink):
                 add()
         self._new_rows += len(output.values)
         self._new_pages += 1
-
-    def contract(self, field: str) -> Contract | None:
-        if not self.load:
-            return None
-        batch = self.load.batch
-        name = batch.column_of(field)
-        if (declared := batch.spec.declared.get(name)) and declared.value:
-            return None
-        existing, extent = batch.existing.get(name), batch.extents.get(name, NOTHING)
-        has_values = extent != NOTHING or (existing and not existing.origin.get("empty"))
-        is_text = has_values and (kind := batch.type_of(name)).base == "VARCHAR"
-        return batch.contract(name) or (Contract(kind, None) if is_text else None)
-
-    def has_column(self, field: str) -> bool | None:
-        if not self.load:
-            return None
-        batch = self.load.batch
-        name = batch.column_of(field)
-        if name in batch.existing or name in batch.spec.declared:
-            return True
-        return False if batch.existing.keys() - OWN_COLUMNS else None
 
     def with_next_commit(self, write: Callable[[], Any]) -> None:
         self._writes.append(write)

@@ -9,6 +9,7 @@ from typing import Any
 from ..database import timestamp_text
 from ..definition import stored_name
 from ..load.batch import SEQUENCE, Batch
+from ..load.fields import LoadedColumns
 from ..load.preview import Sample
 from ..load.spec import LoadSpec
 from ..load.statements import Statements
@@ -40,6 +41,7 @@ class LoadDestination:
         self._greatest = GreatestCursors()
         self.sample = Sample() if run.definition["test_call"] else None
         self.discard()
+        run.columns = LoadedColumns(run.definition["job"], lambda: self.batch)
 
     def encode(self, output: Output) -> Callable[[], None]:
         run = self._run

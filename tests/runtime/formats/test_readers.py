@@ -11,9 +11,10 @@ import pytest
 import xlsxwriter
 
 from snoweaver.project.models.files import Read
+from snoweaver.runtime.column_types import ColumnHint, FieldColumns
 from snoweaver.runtime.errors import JobError
 from snoweaver.runtime.formats import archives
-from snoweaver.runtime.formats.options import ColumnHint, ReadContext
+from snoweaver.runtime.formats.options import ReadContext
 from snoweaver.runtime.formats.records import read_records
 from snoweaver.runtime.formats.sources import Source
 from snoweaver.runtime.load.naming import column_name
@@ -28,8 +29,9 @@ SEMICOLONS = CSV.replace(",", ";").replace("; A", ", A")
 
 
 def batches(content, format="csv", types=None, **options):
-    hints = {name: ColumnHint(kind) for name, kind in (types or {}).items()}
-    context = ReadContext(Read(format=format, **options).model_dump(), hints.get, print)
+    columns = FieldColumns()
+    columns.hint = {name: ColumnHint(kind) for name, kind in (types or {}).items()}.get
+    context = ReadContext(Read(format=format, **options).model_dump(), columns, print)
     content = content.encode() if isinstance(content, str) else content
     return read_records(Source.of("f", content), context)
 
@@ -197,21 +199,21 @@ def column(cells, kind=None, delimiter=",", **options):
         (None, ["1,2", "3,4"], ["1,2", "3,4"]),
         (None, ["10.100.200.250"], ["10.100.200.250"]),
         (None, ["1,234"], ["1,234"]),
-        ("text", ["1.50", "TRUE"], ["1.50", "TRUE"]),
-        ("number", ["1.234", "4,25", "1 000"], [1234, 4.25, 1000]),
+        ("VARCHAR", ["1.50", "TRUE"], ["1.50", "TRUE"]),
+        ("NUMBER", ["1.234", "4,25", "1 000"], [1234, 4.25, 1000]),
         (
-            "number",
+            "NUMBER",
             ["($1,000.50)", "3-", "\u22122", "007", ".5", "+1"],
             [-1000.5, -3, -2, 7, 0.5, 1],
         ),
-        ("boolean", ["Yes", "0"], [True, False]),
-        ("date", ["01/02/2026", "31/01/2026"], ["2026-02-01", "2026-01-31"]),
-        ("date", ["01/02/2026", "1/31/2026 00:00"], ["2026-01-02", "2026-01-31"]),
-        ("date", ["3 Feb 2026", "Feb 3, 2026", "2026/2/3", "20260203"], ["2026-02-03"] * 4),
-        ("timestamp", ["1/31/2026 12:05 AM"], ["2026-01-31T00:05:00"]),
-        ("timestamp", ["2026-01-31 10:00:00.5+01"], ["2026-01-31T10:00:00.5+01"]),
-        ("timestamp", ["2026-01-31 10:00:00 UTC"], ["2026-01-31T10:00:00Z"]),
-        ("time", ["0:00", "9:05 PM", "09:05:01.5"], ["00:00:00", "21:05:00", "09:05:01.5"]),
+        ("BOOLEAN", ["Yes", "0"], [True, False]),
+        ("DATE", ["01/02/2026", "31/01/2026"], ["2026-02-01", "2026-01-31"]),
+        ("DATE", ["01/02/2026", "1/31/2026 00:00"], ["2026-01-02", "2026-01-31"]),
+        ("DATE", ["3 Feb 2026", "Feb 3, 2026", "2026/2/3", "20260203"], ["2026-02-03"] * 4),
+        ("TIMESTAMP_NTZ", ["1/31/2026 12:05 AM"], ["2026-01-31T00:05:00"]),
+        ("TIMESTAMP_NTZ", ["2026-01-31 10:00:00.5+01"], ["2026-01-31T10:00:00.5+01"]),
+        ("TIMESTAMP_NTZ", ["2026-01-31 10:00:00 UTC"], ["2026-01-31T10:00:00Z"]),
+        ("TIME", ["0:00", "9:05 PM", "09:05:01.5"], ["00:00:00", "21:05:00", "09:05:01.5"]),
     ],
 )
 def test_a_columns_values_settle_its_spelling(kind, cells, values):
@@ -221,12 +223,12 @@ def test_a_columns_values_settle_its_spelling(kind, cells, values):
 @pytest.mark.parametrize(
     ("kind", "cells", "message"),
     [
-        ("date", ["01/02/2026"], "line 2, column 'x': '01/02/2026' could be 2026-02-01 or 2026-01"),
-        ("date", ["31/01/2026", "01/31/2026"], "line 3, column 'x': '01/31/2026' is not written"),
-        ("date", ["31/01/26"], "without a `format`"),
-        ("date", ["2026-01-31 10:00"], "is not a date"),
-        ("number", ["1,234"], "could be 1234 or 1.234. Set `read.decimal`"),
-        ("number", ["1", "n/a"], "line 3, column 'x': 'n/a' is not a number"),
+        ("DATE", ["01/02/2026"], "line 2, column 'x': '01/02/2026' could be 2026-02-01 or 2026-01"),
+        ("DATE", ["31/01/2026", "01/31/2026"], "line 3, column 'x': '01/31/2026' is not written"),
+        ("DATE", ["31/01/26"], "without a `format`"),
+        ("DATE", ["2026-01-31 10:00"], "is not a date"),
+        ("NUMBER", ["1,234"], "could be 1234 or 1.234. Set `read.decimal`"),
+        ("NUMBER", ["1", "n/a"], "line 3, column 'x': 'n/a' is not a number"),
     ],
 )
 def test_what_the_values_do_not_settle_is_an_error(kind, cells, message):
@@ -283,7 +285,7 @@ def test_every_ordinary_workbook_gives_the_clean_table(content):
 def test_a_workbooks_own_dates_and_numbers(date_1904):
     rows = [["a", "b", "n"], [date(2026, 2, 1), datetime(2026, 2, 1, 9, 30), 0.1 + 0.2]]
     rows += [[None, None, 1.234], [None, None, "1.000,5"]]
-    first, *others = read(workbook(rows, date_1904=date_1904), "xlsx", {"n": "number"})
+    first, *others = read(workbook(rows, date_1904=date_1904), "xlsx", {"n": "NUMBER"})
     assert first == {"a": "2026-02-01", "b": "2026-02-01T09:30:00", "n": 0.3}
     assert [record["n"] for record in others] == [1.234, 1000.5]
 

@@ -110,3 +110,32 @@ def test_soap_pages_of_many_one_and_no_records(workspace):
 def test_bad_replies(workspace, job, cause):
     with pytest.raises(JobFailure, match=cause):
         workspace.call(job)
+
+
+ONE_ROW = """
+    params: {k: "{{ _row.k }}"}
+    for_each: {query: "SELECT 1 AS k", key: k, repeat: always}
+"""
+WINDOWS = """
+    params: {from: "{{ _since }}", to: "{{ _until }}"}
+    incremental: {cursor: "{{ _record.day }}", initial: "2020-01-01", window: 1000 days}
+"""
+
+
+@pytest.mark.parametrize(("table", "units"), [("by_row", ONE_ROW), ("by_window", WINDOWS)])
+def test_a_unit_of_work_reads_a_file_by_the_tables_types(lab, api, table, units):
+    api.replies(b'id,code,flag,day\n1,"1,000.50",TRUE,31/01/2026\n2,1.5e+3,False,01/02/2026\n')
+    columns = "{code: VARCHAR, flag: VARCHAR, day: DATE}"
+    lab.job("read: csv", units, f"load: {{table: {table}, key: id, columns: {columns}}}").call()
+    rows = lab.rows(f"SELECT code, flag, day::VARCHAR FROM {table} ORDER BY id")
+    assert [list(row.values()) for row in rows] == [
+        ["1,000.50", "TRUE", "2026-01-31"],
+        ["1.5e+3", "False", "2026-02-01"],
+    ]
+
+
+def test_an_error_page_for_a_row_does_not_replace_a_table(lab, api):
+    api.replies(b"id\n1\n", b"Service unavailable\n")
+    lab.job("read: csv", ONE_ROW, "load: {table: kept, mode: replace}").call()
+    assert "names no column of the table" in lab.error()
+    assert lab.rows("SELECT id FROM kept") == [{"ID": 1}]
