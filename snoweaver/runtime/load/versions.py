@@ -5,6 +5,7 @@ high.
 """
 
 from collections import defaultdict
+from decimal import Decimal
 from typing import Any
 
 _END = b"\0"
@@ -25,7 +26,8 @@ class GreatestCursors:
             return False
         start += len(mark)
         text = bucket[start : bucket.index(_END, start)].decode(errors="surrogatepass")
-        return bool(cursor < type(cursor)(text))
+        # Cursors are all text or all numbers, but whole numbers and fractions can mix.
+        return bool(cursor < (text if isinstance(cursor, str) else Decimal(text)))
 
     def add(self, key: Any, cursor: Any) -> None:
         if key is not None and cursor is not None and not self.is_older(key, cursor):

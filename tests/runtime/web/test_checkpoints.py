@@ -219,6 +219,25 @@ def test_a_later_commit_never_writes_an_older_version(lab, api, cursor):
     assert lab.rows(f'SELECT "AT" FROM {table}') == [{"AT": "10"}] * 2
 
 
+@pytest.mark.parametrize(
+    ("table", "initial", "versions"),
+    [
+        ("by_time", "2026-01-01T00:00:00Z", ["2026-01-01T00:00:00.500Z", "2026-01-01T00:00:05Z"]),
+        ("by_number", 0, [0.5, 5]),
+    ],
+)
+def test_versions_may_mix_whole_and_fractional_cursors(lab, api, table, initial, versions):
+    old, new = ({"at": at, "is_new": at == versions[1]} for at in versions)
+    api.replies(
+        {"data": [old | {"id": 1}, new | {"id": 2}], "next": "b"},
+        {"data": [new | {"id": 1}, old | {"id": 2}], "next": None},
+    )
+    since = 'headers: {since: "{{ _since }}"}\ncheckpoint: 0.000001'
+    settings = f'incremental: {{cursor: "{{{{ _record.at }}}}", initial: {initial!r}}}'
+    lab.job(RECORDS, STYLES["cursor"], since, settings, f"load: {{table: {table}, key: id}}").call()
+    assert lab.rows(f"SELECT is_new FROM {table}") == [{"IS_NEW": True}] * 2
+
+
 def test_a_link_is_never_resumed_without_a_filter_that_equals_a_cookie(lab, api):
     def answer(seen):
         at, team = int(seen.query.get("at", 0)), "team-0123456789"
