@@ -300,3 +300,17 @@ def test_an_empty_body_is_an_empty_page_where_no_row_is_at_stake(lab, api):
     assert (
         lab.job(WHOLE_REPLY, AT, "paginate: {type: page}", "save_results: true").call()["rows"] == 0
     )
+
+
+@pytest.mark.parametrize(
+    ("keys", "cursors"),
+    [
+        ('for_each: {query: "SELECT 1 AS k", key: k}\nheaders: {k: "{{ _row.k }}"}', "abc"),
+        ("checkpoint: 30", "aaa"),
+    ],
+    ids=["a row", "a scroll token"],
+)
+def test_max_pages_promises_no_next_run_where_no_position_is_kept(lab, api, keys, cursors):
+    api.replies(*({"data": [{"id": n}], "next": cursor} for n, cursor in enumerate(cursors)))
+    lab.job(RECORDS, AT, CURSOR[:-1] + ", max_pages: 2}", "save_results: true", keys)
+    assert "before the last page. Raise `max_pages`." in lab.error()

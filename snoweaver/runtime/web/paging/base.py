@@ -70,11 +70,13 @@ class Paginator(ABC):
         steady = self._settings["steady"]
         return by_default if steady is None else not steady
 
-    def _too_many(self) -> JobError:
-        remedy = "Raise `max_pages`."
-        if checkpoint_seconds(self._job):
+    def _too_many(self, reader: PageReader, last: ResponsePage) -> JobError:
+        run, remedy = reader.runner.run, "Raise `max_pages`."
+        # A row of `for_each` keeps no position, and some cursors cannot be saved.
+        can_resume = not self._job["for_each"] and self.saved(last, reader.identify, run.masker)
+        if can_resume and checkpoint_seconds(self._job):
             remedy = "The next run carries on from here."
-        elif self._job["save_results"]:
+        elif can_resume and self._job["save_results"]:
             remedy = "Raise `max_pages`, or set `checkpoint` so that the next run carries on."
         return JobError(
             f"reached the limit of {self._settings['max_pages']:,} pages before the last page. "

@@ -60,7 +60,7 @@ class CursorPaginator(Paginator):
             yield page
             if at is None:
                 return
-        raise self._too_many()
+        raise self._too_many(reader, page)
 
     def saved(self, page: ResponsePage, identify: Identify, masker: Masker) -> Position | None:
         if page.next is None or page.next["scrolls"]:

@@ -112,7 +112,7 @@ class NumberedPaginator(Paginator):
                 stride = self.stride(max(count.size, 1))
                 expected = range(at, at + min(left, max_pages - number) * stride, stride)
                 previous = page
-        raise self._too_many()
+        raise self._too_many(reader, page)
 
     def saved(self, page: ResponsePage, identify: Identify, masker: Masker) -> Position | None:
         records = digests(identify(page.records or [], page.names))
