@@ -54,10 +54,14 @@ class Statuses:
         self._lines.add([line])
 
     def take(self, *, only_failures: bool = False) -> Callable[[], Any]:
-        """A function that writes the statuses so far. Later ones go to the next commit."""
+        """A function that writes the statuses so far. Later ones go to the next commit.
+
+        `only_failures` leaves the other rows due, for a run that discards their records. Only a
+        job that sends GETs can do that, so asking again is safe.
+        """
         (lines, binds), self._lines = self._lines.source(), JsonLines(self._stage)
         definition = self._run.definition
-        wanted = "STATUS <> 'done'" if only_failures else "TRUE"
+        wanted = "STATUS = 'failed'" if only_failures else "TRUE"
         merge = _MERGE.format(schema=definition["schema"], lines=lines, wanted=wanted)
         return lambda: self._run.database.query(merge, stored_name(definition), *binds)
 

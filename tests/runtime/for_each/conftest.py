@@ -29,6 +29,9 @@ JOBS = {
     "appended": GET + PAGED + EACH + "\nload: notes\nsave_results: true",
     "replaced": GET
     + "for_each: {table: people, key: id, repeat: always}\nload: {table: fresh, mode: replace}",
+    "all_or_nothing": 'endpoint: "API/people/{{ _row.id }}"\n'
+    + EACH
+    + '\noutcome: {ok: "{{ _response.ok }}"}\ncheckpoint: false\nsave_results: true',
     "post": POST + KEYED + EACH,
     "in_turn": POST + "concurrency: 1\nfor_each: {table: people, key: id, max_failures: 3}",
     "unsafe": POST + KEYED + EACH + "\nretry: {unsafe: true, attempts: 1}",

@@ -165,3 +165,15 @@ def test_a_failed_batch_goes_again_as_it_was(lab):
     lab.call("batched")
     keys = {len(body): headers["Idempotency-Key"] for _, headers, body in lab.requests}
     assert keys[2] == key != keys[1]
+
+
+def test_a_run_that_saves_nothing_keeps_no_row_as_rejected(lab):
+    lab.people(3)
+    replies = {"1": (200, {"ok": True}), "2": (200, {"ok": False}), "3": (404, {})}
+    lab.answer = lambda request: replies[request.path[-1]]
+    assert "Nothing was saved" in lab.fails("all_or_nothing")
+    assert lab.statuses() == {3: "failed"}
+    replies["3"] = replies["1"]
+    lab.call("all_or_nothing")
+    assert lab.statuses() == {1: "done", 2: "rejected", 3: "done"}
+    assert lab.sql("SELECT COUNT(*) FROM results") == [(3,)]
