@@ -1,6 +1,7 @@
 """One list of an API as a unit of work: read page by page, from where an earlier run left off."""
 
 import logging
+from codecs import BOM_UTF8
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -15,7 +16,7 @@ from .files import RunFiles, holds_file
 from .fingerprints import FingerprintSet, Occurrences, fingerprint, refuse_too_many
 from .http.client import StatusError
 from .http.replies import stored_headers
-from .paging.base import PageReader, Pages, Paginator, Position, ResponsePage
+from .paging.base import PageReader, Pages, Paginator, Position, ResponsePage, is_blank
 from .records import RecordReader
 from .runner import RequestRunner
 
@@ -48,7 +49,11 @@ class ListSource:
         read = partial(self.records.read, self.run)
         if self.paginator:
             reader = PageReader(runner, read, self.records.identities, self.concurrency, repairs)
-            yield from self.paginator.pages(reader, position)
+            previous = None
+            with closing(self.paginator.pages(reader, position)) as pages:
+                for page in pages:
+                    self._check_body(page, previous)
+                    yield (previous := page)
             return
         response = runner.fetch()
         download = response.reply.request.download
@@ -57,15 +62,16 @@ class ListSource:
                 store = partial(self.files.store, runner.filepath, download)
                 response.names["_response"] = on_handler_thread(store)
         if not (self.streams and holds_file(response.reply)):
-            yield read(response)
+            self._check_body(page := read(response), None)
+            yield page
             return
         # A large file comes in batches, of which only the last ends the list.
-        page = None
+        batch = None
         for file, records in self.files.records(response.reply):
-            if page:
-                yield replace(page, next={})
-            page = ResponsePage(response.reply, response.names, records, records, file=file)
-        yield page or ResponsePage(response.reply, response.names, [], [])
+            if batch:
+                yield replace(batch, next={})
+            batch = ResponsePage(response.reply, response.names, records, records, file=file)
+        yield batch or ResponsePage(response.reply, response.names, [], [])
 
     def output(self, page: ResponsePage) -> Output:
         """The records that `filter` keeps."""
@@ -86,6 +92,23 @@ class ListSource:
             parts.append(f"{self._records:,} records")
             parts.append(f"{self._records / seconds:,.0f} a second" if seconds >= 1 else "")
         self.run.progress(", ".join(filter(None, parts)))
+
+    def _check_body(self, page: ResponsePage, previous: ResponsePage | None) -> None:
+        """A reply with no body passes for the end only where nothing else can mark the end."""
+        reply, load = page.reply, self.run.definition["job"]["load"]
+        if any(page.values) or is_blank(reply) or reply.content.removeprefix(BOM_UTF8).strip():
+            return
+        if previous and not previous.promises_more:
+            return
+        problem = f"{reply.request} returned {reply.status} with an empty body"
+        if load and load["mode"] == "replace":
+            raise JobError(
+                f"{problem}, and `mode: replace` would drop the rows that it should hold. Run the "
+                "job again. Only a 204, or a body with no records, says that there are none.",
+                "response",
+            )
+        if previous:
+            self.warn(f"{problem} after a page that promised more, so records may be missing.")
 
 
 class PageStep(NamedTuple):

@@ -1,6 +1,5 @@
 """Finds the records in a reply, and says which of them the job keeps."""
 
-from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -32,17 +31,8 @@ class RecordReader:
             key_of = LoadSpec(definition, templates).key_of
             self._key = lambda names: key_of(names["_record"], names)
         self.has_key = self._key is not None
-        self._replaces_table = bool(job["load"] and job["load"]["mode"] == "replace")
-        self._first_page = str(job["paginate"] and job["paginate"]["start"])
 
     def read(self, run: Run, response: ParsedReply) -> ResponsePage:
-        page = self._page(run, response)
-        # After the first page, an empty body is how many lists end.
-        if self._replaces_table and str(page.names["_page"]) == self._first_page:
-            _refuse_missing_body(page)
-        return page
-
-    def _page(self, run: Run, response: ParsedReply) -> ResponsePage:
         reply, names = response.reply, response.names
         sent = value = names["_response"]
         if self._posthook:
@@ -102,17 +92,6 @@ class RecordReader:
                 value = None
             values.append(None if value == "" else value)
         return values
-
-
-def _refuse_missing_body(page: ResponsePage) -> None:
-    reply = page.reply
-    if not (any(page.values) or is_blank(reply) or reply.content.removeprefix(BOM_UTF8).strip()):
-        raise JobError(
-            f"{reply.request} returned {reply.status} with an empty body, and `mode: replace` "
-            "would drop the rows that it should hold. Run the job again. Only a 204, or a body "
-            "with no records, says that there are none.",
-            "response",
-        )
 
 
 def _with_each(records: list[Any], names: Names) -> Iterator[Names]:

@@ -289,6 +289,33 @@ def test_only_a_reply_that_says_there_are_no_records_empties_a_table(lab, api, k
         assert call(no_records)[1] == 0
 
 
+@pytest.mark.parametrize(
+    "paginate",
+    [
+        "{type: link_header}",
+        """{type: cursor, next: "{{ _headers.get('Link') }}"}""",
+        """{type: page, steady: true, stop: "{{ 'Link' not in _headers }}"}""",
+    ],
+    ids=["link", "cursor", "stop"],
+)
+def test_a_promised_page_with_no_body_never_passes_in_silence(lab, api, caplog, paginate):
+    def serve(second):
+        api.replies((200, [{"id": 1}], {"Link": "<?after=a>; rel=next"}), second)
+
+    keys = WHOLE_REPLY, f"paginate: {paginate}", "" if "link_header" in paginate else AT
+    lab.job(*keys, "load: {table: promised, mode: replace}")
+    for second, count in ((204, b""), 1), ((200, []), 1), ((200, [{"id": 2}]), 2):
+        serve(second)
+        assert lab.call()["rows"] == count
+    serve((200, b""))
+    assert "with an empty body" in lab.error()
+    assert len(lab.rows("SELECT * FROM promised")) == 2
+    caplog.clear()
+    serve((200, b""))
+    assert lab.job(*keys).call() == [{"id": 1}]
+    assert "records may be missing" in caplog.text
+
+
 def test_an_empty_body_does_not_take_the_place_of_an_earlier_pass(lab, api):
     api.replies([{"id": 1}], [], (200, b""))
     lab.job(WHOLE_REPLY, AT, "paginate: {type: page}", "load: {table: twice, mode: replace}")

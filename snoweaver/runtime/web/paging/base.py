@@ -28,6 +28,8 @@ class ResponsePage:
     records: list[Any] | None
     # None on the last page.
     next: Position | None = None
+    # Whether the server said that another page follows, by a link, a cursor, `total` or `stop`.
+    promises_more: bool = False
     # True if an insertion or a deletion moves records between pages, as with numbers and offsets.
     shifts: bool = False
     # The file that the records come from, if the reply is one.

@@ -55,7 +55,7 @@ class CursorPaginator(Paginator):
                         "so paging would never end. If the last page has one too, add `stop`."
                     )
             visited.add(digest)
-            at, page.shifts = following, shifts
+            at, page.shifts, page.promises_more = following, shifts, following is not None
             page.next = None if at is None else {"page": at, "scrolls": scrolls, "shifts": shifts}
             yield page
             if at is None:
