@@ -92,7 +92,8 @@ class Templates:
         self, source: str | bool, field: str, false_words: Collection[str] = ("false",)
     ) -> Render[bool]:
         """XML and headers hold only text, so a value that is one of `false_words` is false."""
-        value = self._value(source, field, partial(_truth, false_words=false_words))
+        truth = partial(_truth, false_words=false_words)
+        value = self._value(source, field, truth, converts_text=True)
         return self._reporting(lambda names: bool(value(names)), field)
 
     def prehook(self, source: str) -> Render[dict[str, Any]]:
@@ -170,12 +171,14 @@ class Templates:
 
         return follow
 
-    def _value(self, source: Any, field: str, convert: Callable[[Any], Any]) -> Render[Any]:
+    def _value(
+        self, source: Any, field: str, convert: Callable[[Any], Any], *, converts_text: bool = False
+    ) -> Render[Any]:
         if not isinstance(source, str):
             return lambda _: source
         tree = self._program.parse(source.strip(), field)
         if expression := _lone_expression(tree):
-            return self._expression(expression, field, convert)
+            return self._expression(expression, field, convert, converts_text=converts_text)
         parts = self._parts(tree, field)
         return lambda names: convert(_only_value(parts(names)))
 

@@ -299,6 +299,13 @@ def test_conditions(source, expected):
     assert TEMPLATES.condition(source, "stop")(names(x=[])) is expected
 
 
+@pytest.mark.parametrize("root", ["_record", "_response", "_vars", "_row"])
+def test_a_field_that_holds_a_false_word_is_false(root):
+    is_gone = TEMPLATES.condition(f"{{{{ {root}.gone }}}}", "delete_when", ("false", "no"))
+    flags = ["false", "No", "", 0, "yes", True]
+    assert [flag for flag in flags if is_gone({root: {"gone": flag}})] == ["yes", True]
+
+
 @pytest.mark.parametrize("source", ["not _vars.x", "{{ _vars.x }} == 1"])
 def test_a_test_outside_the_braces_is_not_taken_for_true(source):
     with pytest.raises(JobError, match="inside one"):
