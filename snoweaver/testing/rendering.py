@@ -23,16 +23,13 @@ CONTEXTS = ("text", "json", "url", "shell", "xml", "path", "value", "condition")
 
 _AD_HOC = "render"
 _TEXT_CONTEXTS = {
+    "text": OutputContext.PLAIN,
     "url": OutputContext.URL,
     "shell": OutputContext.SHELL,
     "xml": OutputContext.XML,
     "path": OutputContext.PATH,
 }
 _CALL = re.compile(r"\s*(\w+)\s*(\(.*\))?\s*", re.DOTALL)
-# A job takes null for these if what they read is missing.
-_MAY_BE_MISSING = re.compile(
-    r"paginate\.(next|total)|incremental\.token|retry\.wait|outcome\.error|load\.columns\..+"
-)
 _REMEDIES = {"_response": "Give a sample with --reply.", "_record": "Give one as _record=JSON."}
 
 
@@ -90,7 +87,7 @@ class Renderer:
             names = self._names(before_prehook=name == "prehook" or "_prehook" not in mark.names)
             names = {k: v for k, v in names.items() if k in mark.names or k not in NAMES}
             _require_samples(source, names)
-            value = self._field(name, mark, source, names)
+            value = self._field(name, source, names)
         for part in filter(None, key.strip()[len(name) + 1 :].split(".")):
             value = _part(value, part, key)
         return value
@@ -114,40 +111,32 @@ class Renderer:
             return plain(self._offline.templates.value(source, call[1])(names))
 
     def template(self, source: str, context: str) -> Any:
-        if context.lower() not in CONTEXTS:
+        if (kind := context.lower()) not in CONTEXTS:
             raise UsageError(
                 f"There is no context {describe(context)}. {choose_from(context, CONTEXTS)}"
             )
         with self._offline.reporting():
             names = self._names()
             _require_samples(source, names)
-            return self._render(source, "template", context.lower(), names)
+            templates = self._offline.templates
+            if kind in _TEXT_CONTEXTS:
+                return templates.text(source, "template", _TEXT_CONTEXTS[kind])(names)
+            return plain(getattr(templates, kind)(source, "template")(names))
 
-    def _field(self, name: str, mark: Template, source: Any, names: dict[str, Any]) -> Any:
+    def _field(self, name: str, source: Any, names: dict[str, Any]) -> Any:
         job, templates = self._job, self._offline.templates
-        if name == "prehook":
-            return str(templates.prehook(source)(names)["_prehook"])
-        if isinstance(job, GenericJob):
-            return self._render(source, name, job.output_format, names)
         if isinstance(job, WebJob):
             if name == "payload":
                 return self._payload(job, names)
-            if name == "posthook":
-                as_json = job.replace_response and job.response_format in ("json", "xml")
-                return self._render(source, name, "json" if as_json else "text", names)
             if name == "records" and job.replace_response and job.posthook:
-                names = names | {"_response": self._field("posthook", mark, job.posthook, names)}
-        if mark.kind == "json":
-            return plain(templates.json(source, name, in_request=True)(names))
-        if mark.kind == "value":
-            missing_ok = bool(_MAY_BE_MISSING.fullmatch(name))
-            return plain(templates.value(source, name, missing_ok)(names))
-        context = _TEXT_CONTEXTS.get(mark.kind, OutputContext.REQUEST)
+                names = names | {"_response": self._field("posthook", job.posthook, names)}
         if isinstance(source, list):
-            return [templates.text(item, name, context)(names) for item in source]
-        if mark.kind == "condition":
-            return templates.condition(source, name)(names)
-        return templates.text(source, name, context)(names)
+            return [templates.text(item, name, OutputContext.REQUEST)(names) for item in source]
+        # The runtime's names for `after.move_to` and a column's `value` are shorter.
+        render = templates.compiled.get(name.removeprefix("after.").removesuffix(".value"))
+        # It compiles no table's name, since the build has filled that in.
+        value: Any = (render or templates.text(source, name))(names)
+        return str(value["_prehook"]) if name == "prehook" else plain(value)
 
     def _payload(self, job: WebJob, names: dict[str, Any]) -> Any:
         """The body as it is sent, since its format and its content type decide the escaping."""
@@ -163,12 +152,6 @@ class Renderer:
         with step("payload"):
             body = render(names, find_header(headers, "content-type"), PreviewFiles(run))
         return body and (loads(body.text) if job.payload_format == "json" else body.text)
-
-    def _render(self, source: str, name: str, context: str, names: dict[str, Any]) -> Any:
-        templates = self._offline.templates
-        if context in ("json", "value", "condition"):
-            return plain(getattr(templates, context)(source, name)(names))
-        return templates.text(source, name, _TEXT_CONTEXTS.get(context, OutputContext.PLAIN))(names)
 
     def _names(self, *, before_prehook: bool = False) -> dict[str, Any]:
         from snoweaver.runtime.web import WebAction

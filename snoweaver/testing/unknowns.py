@@ -9,6 +9,7 @@ from typing import Any
 
 from snoweaver.runtime.templates import CHECK_SECONDS, Templates
 from snoweaver.runtime.templates.builtins import json_loads
+from snoweaver.runtime.templates.fields import Render
 from snoweaver.runtime.templates.limits import check_time
 
 # From a label, these would give a value that looks real and is not.
@@ -61,6 +62,8 @@ class OfflineTemplates(Templates):
     def __init__(self, macros: Mapping[str, str], functions: Mapping[str, str]) -> None:
         super().__init__(macros, functions, CHECK_SECONDS)
         self._shown: set[str] = set()
+        # The function that was last compiled for each field.
+        self.compiled: dict[str, Render[Any]] = {}
         program: Any = self._program
         for name, function in program.functions.items():
             program.functions[name] = self._passing(name, function, derives=True)
@@ -73,6 +76,10 @@ class OfflineTemplates(Templates):
 
     def unknown(self, label: str) -> Unknown:
         return Unknown(label, self._shown)
+
+    def _reporting(self, render: Render[Any], field: str, missing_ok: bool = False) -> Render[Any]:
+        self.compiled[field] = super()._reporting(render, field, missing_ok)
+        return self.compiled[field]
 
     def _json_loads(self, text: Any) -> Any:
         # A pre-hook's output is text by the time that another template reads it.

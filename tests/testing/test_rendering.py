@@ -45,6 +45,40 @@ JOBS = {
         account_secret: login
         command: "cat {{ _vars.name }}"
     """,
+    "windows": """
+        type: ssh
+        variables: {v: {type: text, test_value: "it's a b"}}
+        endpoint: a.example.com
+        host_key: SHA256:uNiVztksCsDhcc0u9e8BujQXVUpKZIDTMczCvj3tD2s
+        account_secret: login
+        shell: powershell
+        command: "echo {{ _vars.v }}"
+    """,
+    "archive": """
+        type: sftp
+        operation: download
+        variables: {folder: {type: text, test_value: done}}
+        endpoint: a.example.com
+        host_key: SHA256:uNiVztksCsDhcc0u9e8BujQXVUpKZIDTMczCvj3tD2s
+        account_secret: login
+        remote_path: /out/a.csv
+        filepath: a.csv
+        after: {move_to: "/{{ _vars.folder }}"}
+    """,
+    "sheet": """
+        type: web
+        endpoint: "{{ _proj.api }}"
+        hosts: ["{{ _proj.api }}"]
+        auth: {type: bearer, token: "{{ _secrets.key }}"}
+        secrets: {key: key}
+        read: csv
+        fail_when: "{{ _response == 'busy' }}"
+        load:
+          table: "{{ 'sheet' | upper }}"
+          key: id
+          delete_when: "{{ _record.gone }}"
+          columns: {city: {value: "{{ _record.address.city }}"}}
+    """,
     "user": "type: generic\noutput: '{}'",
     "unknowns": """
         type: web
@@ -88,6 +122,13 @@ def lab(tmp_path_factory):
         (["soap", "records", "--reply", "<r><item>a</item><item>b</item></r>"], ["a", "b"]),
         (["soap", "paginate.total", "--reply", "<r><item>a</item></r>"], None),
         (["shell", "command"], "cat 'a b'"),
+        (["windows", "command"], "echo 'it''s a b'"),
+        (["archive", "after.move_to"], "/done"),
+        (["sheet", "load.delete_when", '_record={"gone": "no"}'], False),
+        (["sheet", "load.columns.city.value", "_record={}"], None),
+        (["sheet", "load.table"], "SHEET"),
+        (["sheet", "hosts"], ["https://a.example.com"]),
+        (["sheet", "auth.token"], "[key]"),
         (["note", "--template", "{{ _vars.text }}{{ size }}", "text=007"], "0073"),
         (["--template", '{"a": "{{ a }}", "n": {{ _vars.n }}}', "--as", "json", 'a=x"', "n=2"],
          {"a": 'x"', "n": 2}),
