@@ -30,6 +30,7 @@ _TEXT_CONTEXTS = {
     "path": OutputContext.PATH,
 }
 _CALL = re.compile(r"\s*(\w+)\s*(\(.*\))?\s*", re.DOTALL)
+_HOLDS_FILE = set(range(200, 300)) - {202, 204}
 _REMEDIES = {"_response": "Give a sample with --reply.", "_record": "Give one as _record=JSON."}
 
 
@@ -176,6 +177,8 @@ class Renderer:
     def _response(self, reply: str) -> Any:
         if not isinstance(self._job, WebJob):
             return parsed(reply)
+        if self._job.read:
+            return self._records(reply, self._job.read.encoding or "utf-8")
         if self._job.response_format not in ("json", "xml"):
             return reply
         if not reply.strip():
@@ -186,6 +189,22 @@ class Renderer:
             return loads(reply)
         except JobError as error:
             raise UsageError(f"The sample reply is {error.cause}.") from None
+
+    def _records(self, reply: str, encoding: str) -> Any:
+        """What `read` makes of a reply. A sample is plain text, so `decrypt` is left out."""
+        from snoweaver.runtime.job_files import JobFiles
+        from snoweaver.runtime.stages.stage import scratch_directory
+
+        # Any other reply only says why there is no file.
+        if self._samples.status not in _HOLDS_FILE:
+            return parsed(reply) if reply else None
+        with scratch_directory() as directory:
+            (file := directory / "reply").write_bytes(reply.encode(encoding))
+            try:
+                batches = JobFiles(self._offline.run).records("the sample reply", file)
+                return [record for batch in batches for record in batch.records]
+            except JobError as error:
+                raise UsageError(str(error)) from None
 
 
 def _xml(reply: str) -> Any:

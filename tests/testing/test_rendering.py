@@ -71,7 +71,7 @@ JOBS = {
         hosts: ["{{ _proj.api }}"]
         auth: {type: bearer, token: "{{ _secrets.key }}"}
         secrets: {key: key}
-        read: csv
+        read: {format: csv, encoding: latin-1}
         fail_when: "{{ _response == 'busy' }}"
         load:
           table: "{{ 'sheet' | upper }}"
@@ -126,6 +126,8 @@ def lab(tmp_path_factory):
         (["archive", "after.move_to"], "/done"),
         (["sheet", "load.delete_when", '_record={"gone": "no"}'], False),
         (["sheet", "load.columns.city.value", "_record={}"], None),
+        (["sheet", "records", "--reply", "id;city\n1;Köln\n"], [{"id": 1, "city": "Köln"}]),
+        (["sheet", "fail_when", "--reply", "busy", "--status", "202"], True),
         (["sheet", "load.table"], "SHEET"),
         (["sheet", "hosts"], ["https://a.example.com"]),
         (["sheet", "auth.token"], "[key]"),
