@@ -78,8 +78,8 @@ class Renderer:
 
     def field(self, key: str) -> Any:
         fields = fields_of(self._job)
-        wanted = key.strip().lower()
-        name = next((f for f in fields if wanted == f or wanted.startswith(f"{f}.")), None)
+        wanted = f"{key.strip().lower()}."
+        name = next((name for name in fields if wanted.startswith(f"{name.lower()}.")), None)
         if name is None:
             remedy = suggest(key, fields, f"Its templates are: {', '.join(fields)}.")
             raise UsageError(f"{self._name} has no template {describe(key)}. {remedy}")

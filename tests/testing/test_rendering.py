@@ -77,7 +77,7 @@ JOBS = {
           table: "{{ 'sheet' | upper }}"
           key: id
           delete_when: "{{ _record.gone }}"
-          columns: {city: {value: "{{ _record.address.city }}"}}
+          columns: {City: {value: "{{ _record.address.city }}"}}
     """,
     "user": "type: generic\noutput: '{}'",
     "unknowns": """
