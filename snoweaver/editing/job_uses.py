@@ -156,6 +156,7 @@ class JobUses:
                 keys = resolved_keys(project.root, document.data)
                 for path, _, _ in templates_in(job_model(keys) or WebJob, keys):
                     yield from self._in_value(document, path, self._in_template)
+                yield from self._in_value(document, ("for_each", "query"), self._in_sql)
                 yield from self._in_test_cases(document)
 
     def _in_test_cases(self, document: Document) -> Iterator[_Use]:

@@ -61,6 +61,18 @@ def test_a_function_is_renamed_in_sql(project):
     assert pipeline.read_text() == text.format("PRICE")
 
 
+def test_the_query_of_for_each_uses_a_function(project):
+    project.job("rate", "type: generic\ninstance: function\noutput: '1'\n")
+    text = (
+        "type: web\nendpoint: https://a.example.com/{{ _row.id }}\n"
+        "for_each:\n  key: id\n  query: SELECT NAME() AS id FROM rate\n"
+    )
+    sender = project.write("jobs/send.yml", text.replace("NAME", "rate"))
+    assert "jobs/send.yml:5" in project.fails("job", "remove", "rate", code=2)
+    assert project.cli("job", "rename", "rate", "price").code == 0
+    assert sender.read_text() == text.replace("NAME", "price")
+
+
 def test_a_job_in_use_is_not_removed(called, files):
     before = files()
     said = called.fails("job", "remove", "fetch_a", code=2)
