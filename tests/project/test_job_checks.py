@@ -380,3 +380,16 @@ def test_any_host_is_allowed_only_on_the_web_ports(tmp_path):
     assert project.cli("check").code == 0
     project.job("wide", job % 8443)
     assert "only on 80 and 443" in project.fails("check", code=2)
+
+
+def test_records_are_judged_by_the_libraries_that_the_job_lists(project, check):
+    project.write("macros/keeps.j2", "{% macro rows(r) %}{{ r.data }}{% endmacro %}")
+    project.write("macros/drops.j2", "{% macro rows(r) %}{{ r.data | unique }}{% endmacro %}")
+    paged = (
+        WEB + 'params: {p: "{{ _page }}"}\npaginate: {type: page}\n'
+        'records: "{{ json_loads(rows(_response)) }}"\n'
+    )
+    project.job("a", paged + "macros: [keeps]")
+    project.job("b", paged + "macros: [drops]")
+    [error] = check()
+    assert error.startswith("jobs/b.yml") and "leaves records out" in error

@@ -10,7 +10,6 @@ from snoweaver.runtime.credential_variables import credential_variables
 from snoweaver.runtime.cursors import format_of, span_in_units, window_unit
 from snoweaver.runtime.errors import JobError
 from snoweaver.runtime.secrets.credential_names import words
-from snoweaver.runtime.templates import analyse
 from snoweaver.runtime.templates.usage import drops_items, printed_field
 
 # How a name for a count of pages ends, with its words joined.
@@ -126,9 +125,8 @@ def _check_counted_records(rules: Rules, job: WebJob, paginate: Paginate) -> Non
         return
     remedy = 'Give every record, and choose with `filter`, as in `filter: "{{ _record.open }}"`.'
     cause = f"leaves records out, but paging by {paginate.type} counts them to find the last page."
-    catalog, macros = rules.catalog, {}
-    if any(use.name in catalog.library_of for use in analyse(f"{job.records}{job.posthook}").names):
-        macros = {name: library.source or "" for name, library in catalog.libraries.items()}
+    libraries = rules.catalog.libraries
+    macros = {name: libraries[name].source or "" for name in job.macros if name in libraries}
     if job.records and drops_items(job.records, macros):
         rules.refuse("records", f"`records` {cause}", remedy)
     elif job.records and job.replace_response and drops_items(job.posthook or "", macros):
