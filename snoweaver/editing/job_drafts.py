@@ -15,10 +15,11 @@ from snoweaver.project.bases import inherited_keys
 from snoweaver.project.inheritance import extended, own_keys, with_defaults_last
 from snoweaver.project.models import Job
 from snoweaver.project.models.base import spelling
-from snoweaver.project.shapes import job_model, templates_in, texts_in
+from snoweaver.project.shapes import job_model, templates_in
 from snoweaver.project.yaml.values import mapping_at
 from snoweaver.project.yaml.writer import dump_yaml
 from snoweaver.runtime.templates import analyse
+from snoweaver.runtime.templates.usage import texts_in
 
 _FIRST_KEYS = (
     "extends",
@@ -129,7 +130,8 @@ class JobDraft(Draft):
         }
         found = {}
         for _, template, value in templates_in(self.model, settings) if self.model else ():
-            for key in (key for _, text in texts_in("", value) for key in analyse(text).keys):
+            texts = (text for _, text, is_key in texts_in(value) if not is_key)
+            for key in (key for text in texts for key in analyse(text).keys):
                 declared = known.get(key.root)
                 is_open = key.root in template.names and not key.guarded
                 if is_open and isinstance(declared, dict) and key.name not in declared:

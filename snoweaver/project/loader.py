@@ -29,6 +29,7 @@ from snoweaver.project.report import Report
 from snoweaver.project.settings.targets import LOCAL, LOCAL_DATABASE, Settings, read_settings
 from snoweaver.project.sql_names import refuse_job_name
 from snoweaver.project.uploads import uploadable_files
+from snoweaver.runtime.templates import analyse
 
 _RULES = {"generic": Rules, "web": WebRules, "ssh": SshRules, "sftp": SshRules}
 
@@ -76,8 +77,7 @@ class _Loader:
         self._catalog = ProjectCatalog(self._settings, self._target)
         self._bases = Bases(files, self._report)
         self._hosts = {
-            name: HostFinder(self._settings, name, self._catalog.analyses)
-            for name in self._settings.target_names
+            name: HostFinder(self._settings, name) for name in self._settings.target_names
         }
 
     def read(self) -> Project:
@@ -141,7 +141,7 @@ class _Loader:
         libraries = self._catalog.libraries
         for name, file in named.items():
             source = self._files.read_text(file, self._report)
-            libraries[name] = Library(file, source, self._catalog.analyses[source or ""])
+            libraries[name] = Library(file, source, analyse(source or ""))
         for library in libraries.values():
             findings = list(self._catalog.check_library(library))
             library.is_valid = library.source is not None and not findings

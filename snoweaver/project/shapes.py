@@ -87,15 +87,3 @@ def _model_for(annotation: Any, data: Any) -> type[BaseModel] | None:
             if "type" in keys_of(model) and kind in choices_of(keys_of(model)["type"].annotation)
         ]
     return models[0] if models else None
-
-
-def texts_in(key: str, value: Any) -> Iterator[tuple[str, str]]:
-    """Each text in a value, with its dotted key."""
-    if isinstance(value, str):
-        yield key, value
-    elif isinstance(value, dict):
-        for name, item in value.items():
-            yield from texts_in(f"{key}.{name}", item)
-    elif isinstance(value, list):
-        for item in value:
-            yield from texts_in(key, item)

@@ -14,8 +14,8 @@ from snoweaver.editing.curl.credentials import (
 from snoweaver.editing.curl.values import TemplateWriter
 from snoweaver.editing.drafts import Draft
 from snoweaver.project.models.base import spelling
-from snoweaver.project.shapes import texts_in
 from snoweaver.project.wording import is_template
+from snoweaver.runtime.templates.usage import texts_in
 
 
 def hide_credentials(draft: Draft) -> None:
@@ -35,7 +35,8 @@ def hide_credentials(draft: Draft) -> None:
     def auth_value(name: str, value: str) -> str:
         return values.secret("webhook", value) if name == "path" else values.named(name, value)
 
-    saved = [text for _, text in texts_in("", [draft.saved_settings(), draft.inherited])]
+    before = [draft.saved_settings(), draft.inherited]
+    saved = [text for _, text, is_key in texts_in(before) if not is_key]
     is_new_url = settings.get("endpoint") not in saved
     if is_new_url:
         _move_out_of_endpoint(settings)
@@ -62,12 +63,12 @@ def hide_credentials(draft: Draft) -> None:
 
 def doubtful_keys(settings: dict[str, Any]) -> list[str]:
     """The dotted keys of a request that hold what may be a credential."""
-    found = [
-        key
-        for section in ("auth", "params", "headers", "payload")
-        for key, text in texts_in(section, settings.get(section))
-        if _is_doubtful(key.rpartition(".")[2], text)
-    ]
+    found = []
+    for section in ("auth", "params", "headers", "payload"):
+        for path, text, is_key in texts_in(settings.get(section), (section,)):
+            key = ".".join(part for part in path if isinstance(part, str))
+            if not is_key and _is_doubtful(key.rpartition(".")[2], text):
+                found.append(key)
     endpoint = str(settings.get("endpoint") or "")
     pieces = re.split(r"[/?&=]", endpoint)
     hook = secret_path_start(endpoint) and not settings.get("auth")

@@ -7,12 +7,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from snoweaver.project.checks.analyses import (
-    Analyses,
-    ProcedureCall,
-    names_by_macro,
-    procedure_calls,
-)
+from jinja2 import nodes
+
 from snoweaver.project.job_files import JobFile
 from snoweaver.project.models import Target
 from snoweaver.project.models.templates import NAMES, SYSTEM_KEYS
@@ -21,7 +17,7 @@ from snoweaver.project.sql_names import FullName
 from snoweaver.project.tables import table_named
 from snoweaver.project.wording import closest, describe, listing, suggest
 from snoweaver.runtime.errors import JobError
-from snoweaver.runtime.templates import BUILTIN_NAMES, Analysis, Key
+from snoweaver.runtime.templates import BUILTIN_NAMES, Analysis, Key, analyse
 from snoweaver.runtime.templates.builtins import FILTERS, TESTS
 
 
@@ -49,20 +45,11 @@ class Library:
             return re.findall(r"\bmacro\s+(\w+)", self.source or "")
         return self.analysis.macros
 
-    def siblings_of(self, macro: str) -> set[str]:
-        """The macros of this library that `macro` calls, which `analysis.names` leaves out."""
-        return self._mentions.get(macro, set()).intersection(self.macros)
-
-    @cached_property
-    def _mentions(self) -> dict[str, set[str]]:
-        return names_by_macro(self.source or "")
-
 
 @dataclass
 class ProjectCatalog:
     settings: Settings
     target: Target
-    analyses: Analyses = field(default_factory=Analyses)
     # Broken files are here too. A job is None when not even its type is known.
     jobs: dict[str, JobFile | None] = field(default_factory=dict)
     libraries: dict[str, Library] = field(default_factory=dict)
@@ -98,14 +85,14 @@ class ProjectCatalog:
         source = file.document.data.get("prehook")
         if not isinstance(source, str):
             return set()
-        analysis = self.analyses[source]
+        analysis = analyse(source)
         if analysis.errors:
             return set(re.findall(r"\w+", source))
         return analysis.sets | analysis.macros.keys()
 
     def check_template(self, source: str) -> Iterator[TemplateMistake]:
         """The mistakes that a template has wherever it is used."""
-        analysis = self.analyses[source]
+        analysis = analyse(source)
         for line, message in analysis.errors:
             cause = f"The template has a syntax error: {message.rstrip('.')}."
             yield TemplateMistake(line, "", cause, _syntax_remedy(source, message))
@@ -123,10 +110,9 @@ class ProjectCatalog:
         for key in analysis.keys:
             yield from self._check_key(key)
         is_redefined = "call_proc" in self.functions or "call_proc" in self.library_of
-        if analysis.calls and not is_redefined:
-            for call in procedure_calls(source):
-                if mistake := self._check_call(call):
-                    yield TemplateMistake(call.line, "call_proc", *mistake)
+        for call in [] if is_redefined else analysis.call_nodes:
+            if mistake := self._check_call(call):
+                yield TemplateMistake(call.lineno, "call_proc", *mistake)
 
     def check_library(self, library: Library) -> Iterator[TemplateMistake]:
         yield from self.check_template(library.source or "")
@@ -159,12 +145,16 @@ class ProjectCatalog:
             remedy = suggest(key.name, declared, "Declare it under `variables` in snoweaver.yml.")
             yield TemplateMistake(key.line, key.name, cause, remedy)
 
-    def _check_call(self, call: ProcedureCall) -> tuple[str, str] | None:
-        name = self.job_name(call.job)
+    def _check_call(self, call: nodes.Call) -> tuple[str, str] | None:
+        match call.args:
+            case [nodes.Const(value=str(written)), *positional]:
+                name = self.job_name(written)
+            case _:
+                return None
         if name is None:
-            cause = f"`call_proc` names {describe(call.job)}, which is not a job of this project."
-            return cause, suggest(call.job, self.jobs, "Name a file in jobs/, without its suffix.")
-        if call.passes_secret:
+            cause = f"`call_proc` names {describe(written)}, which is not a job of this project."
+            return cause, suggest(written, self.jobs, "Name a file in jobs/, without its suffix.")
+        if any(map(_is_secret, [*positional, *(keyword.value for keyword in call.kwargs)])):
             cause = f"`call_proc` passes `{name}` a secret, which query history would keep."
             return cause, f"List it under `secrets` in `{name}` instead."
         file = self.jobs[name]
@@ -176,10 +166,10 @@ class ProjectCatalog:
 
         variables = {key.lower(): variable for key, variable in file.job.variables.items()}
         takes = f"It takes {listing(file.job.variables) or 'no arguments'}."
-        if call.positional > len(variables):
+        if len(positional) > len(variables):
             return f"`call_proc` passes `{name}` too many arguments.", takes
-        given = set(list(variables)[: call.positional])
-        for argument in call.named:
+        given = set(list(variables)[: len(positional)])
+        for argument in (keyword.key for keyword in call.kwargs):
             if argument.lower() not in variables:
                 remedy = suggest(argument, file.job.variables, takes)
                 return f"`{name}` has no argument `{argument}`.", remedy
@@ -187,9 +177,19 @@ class ProjectCatalog:
                 return f"`call_proc` passes `{name}` its `{argument}` twice.", takes
             given.add(argument.lower())
         missing = [f"`{k}`" for k, v in variables.items() if k not in given and not v.has_default]
-        if missing and not call.is_open:
+        # What `*` or `**` passes cannot be counted.
+        if missing and not (call.dyn_args or call.dyn_kwargs):
             return f"`call_proc` does not pass `{name}` its {listing(missing)}.", takes
         return None
+
+
+def _is_secret(argument: nodes.Node) -> bool:
+    match argument:
+        case nodes.Getattr(attr="username") | nodes.Getitem(arg=nodes.Const(value="username")):
+            return False
+        case nodes.Getattr(node=owner) | nodes.Getitem(node=owner):
+            return _is_secret(owner)
+    return isinstance(argument, nodes.Name) and argument.name == "_secrets"
 
 
 def _syntax_remedy(source: str, message: str) -> str:

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from snoweaver.project.checks.analyses import Analyses
 from snoweaver.project.job_files import JobFile
 from snoweaver.project.models import OAuthModel, SftpJob, SshJob, WebJob
 from snoweaver.project.report import Report
@@ -12,7 +11,7 @@ from snoweaver.project.settings.targets import Settings
 from snoweaver.project.wording import describe, is_template
 from snoweaver.project.yaml.source import KeyPath, dotted
 from snoweaver.runtime.errors import JobError
-from snoweaver.runtime.templates import CHECK_SECONDS, OutputContext, Templates, Trusted
+from snoweaver.runtime.templates import CHECK_SECONDS, OutputContext, Templates, Trusted, analyse
 
 _PORTS = {"http": 80, "https": 443}
 _ANY_PORT = 0
@@ -42,10 +41,9 @@ class _BadHost(Exception):
 class HostFinder:
     """Derives hosts for one target."""
 
-    def __init__(self, settings: Settings, target: str, analyses: Analyses) -> None:
+    def __init__(self, settings: Settings, target: str) -> None:
         self._variables = settings.variables.get(target, {})
         self._system = {"project": settings.name, "target": target}
-        self._analyses = analyses
         self._templates = Templates(seconds=CHECK_SECONDS)
         self._rendered: dict[tuple[str, OutputContext], str] = {}
 
@@ -130,7 +128,7 @@ class HostFinder:
         """Renders ever longer prefixes of the URL, since its path may depend on the call."""
         for cut in islice(_CUTS.finditer(source), _MAX_CUTS):
             is_all = cut.end() == len(source)
-            if not is_all and self._analyses[source[: cut.end()]].errors:
+            if not is_all and analyse(source[: cut.end()]).errors:
                 continue
             text = self._render(source[: cut.end()], OutputContext.URL)
             url = _URL.match(text)
@@ -159,7 +157,7 @@ class HostFinder:
         return self._rendered[source, context]
 
     def _require_fixed(self, source: str) -> None:
-        analysis = self._analyses[source]
+        analysis = analyse(source)
         if analysis.errors or analysis.unknown_filters or analysis.unknown_tests:
             raise _Unknown
         for key in analysis.keys:

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
-from snoweaver.project.checks.catalog import Library, ProjectCatalog, TemplateMistake
+from snoweaver.project.checks.catalog import ProjectCatalog, TemplateMistake
 from snoweaver.project.checks.for_each_rules import for_each_of
 from snoweaver.project.job_files import JobFile
 from snoweaver.project.models import ForEach, GenericJob, OAuthModel, WebJob
@@ -14,7 +14,8 @@ from snoweaver.project.shapes import templates_in
 from snoweaver.project.wording import describe, is_template, listing, suggest
 from snoweaver.project.yaml.source import KeyPath, dotted
 from snoweaver.runtime.errors import JobError
-from snoweaver.runtime.templates import BUILTIN_NAMES, Analysis, Key, Use
+from snoweaver.runtime.templates import BUILTIN_NAMES, Analysis, Key, Use, analyse
+from snoweaver.runtime.templates.usage import ReachedMacro, macros_reached, texts_in
 from snoweaver.runtime.values import loads
 
 _REQUEST_KEYS = ("endpoint", "params", "headers", "payload")
@@ -48,18 +49,16 @@ _WHERE_TO_USE = {
 }
 
 
-class _MacroCall(NamedTuple):
-    """How a template gets to a macro: the macro's library, and the template's own first call."""
-
-    library: Library
-    entry: Use
-
-
 class JobTemplates:
     def __init__(self, file: JobFile, catalog: ProjectCatalog, report: Report) -> None:
         self._file, self._job, self._catalog, self._report = file, file.job, catalog, report
         listed = [catalog.libraries[n] for n in self._job.macros if n in catalog.libraries]
         self._macros = {macro: library for library in listed for macro in library.macros}
+        # A broken library has its own errors, and is not looked into.
+        self._library_analyses = {
+            macro: library.analysis if library.is_valid else Analysis()
+            for macro, library in self._macros.items()
+        }
         self._prehook_names = catalog.prehook_names(file)
         # If `macros`, `functions` or `prehook` has a mistake, an unknown name may be one of theirs.
         self._knows_callables = (
@@ -77,7 +76,7 @@ class JobTemplates:
         data, problem = self._file.document.data, self._file.document.problem
         for field, template, value in templates_in(type(self._job), data):
             self._check_form(field, template, value)
-            for path, source, is_key in _sources(value, field):
+            for path, source, is_key in texts_in(value, field):
                 for line, near, cause, remedy in self._findings(field, template, source):
                     self._knows_request &= field[0] not in _REQUEST_KEYS
                     within = 0 if is_key else line
@@ -90,7 +89,7 @@ class JobTemplates:
         self, field: KeyPath, template: Template, source: str
     ) -> Iterator[TemplateMistake]:
         yield from self._catalog.check_template(source)
-        for found, call in self._with_macros(source):
+        for found, macro in self._with_macros(source):
             if field[0] in _REQUEST_KEYS:
                 self._request_names.update(use.name for use in found.names)
             self._callees.update(
@@ -103,39 +102,20 @@ class JobTemplates:
                 *((key, self._check_key(key)) for key in found.keys if key.root in template.names),
             ]
             for use, mistake in mistakes:
-                if mistake and call:
-                    library, entry = call
-                    place = f"Through the macro `{entry.name}` ({library.file}:{use.line})"
+                if mistake and macro:
+                    entry, file = macro.entry, self._macros[macro.name].file
+                    place = f"Through the macro `{entry.name}` ({file}:{use.line})"
                     cause = f"{place}: {mistake[0]}"
                     yield TemplateMistake(entry.line, entry.name, cause, mistake[1])
                 elif mistake:
                     yield TemplateMistake(use.line, use.name, *mistake)
 
-    def _with_macros(self, source: str) -> Iterator[tuple[Analysis, _MacroCall | None]]:
+    def _with_macros(self, source: str) -> Iterator[tuple[Analysis, ReachedMacro | None]]:
         """What a template uses, and then what each macro that it can reach uses."""
-        own = self._catalog.analyses[source]
-        yield own, None
-        seen: set[str] = set()
-        waiting = [(use, use.name) for use in own.names]
-        while waiting:
-            entry, macro = waiting.pop(0)
-            if macro in seen or macro not in self._macros:
-                continue
-            seen.add(macro)
-            library = self._macros[macro]
-            if not library.is_valid:
-                self._knows_request = False
-                continue
-            whole, inside = library.analysis, (macro, None)
-            found = Analysis(
-                names=[use for use in whole.names if use.macro in inside],
-                keys=[key for key in whole.keys if key.macro in inside],
-                calls=[call for call in whole.calls if call.macro in inside],
-                computed_calls=[call for call in whole.computed_calls if call.macro in inside],
-            )
-            waiting += [(entry, use.name) for use in found.names]
-            waiting += [(entry, callee) for callee in library.siblings_of(macro)]
-            yield found, _MacroCall(library, entry)
+        yield (own := analyse(source)), None
+        for macro in macros_reached(own, self._library_analyses):
+            self._knows_request &= self._macros[macro.name].is_valid
+            yield macro.analysis, macro
 
     def _check_name(self, use: Use, field: str, template: Template) -> tuple[str, str] | None:
         name = use.name
@@ -283,14 +263,3 @@ class JobTemplates:
             cause = "The request never uses `_since`, so each run fetches every record again."
             remedy = "If the API can filter, send `_since` to it."
             self._report.warn(problem(("incremental",), cause, remedy))
-
-
-def _sources(value: Any, path: KeyPath) -> Iterator[tuple[KeyPath, str, bool]]:
-    """Each template in a value, and whether it is a key."""
-    if isinstance(value, str) and "{" in value:
-        yield path, value, False
-    elif isinstance(value, dict | list):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            if "{" in str(key):
-                yield (*path, key), str(key), True
-            yield from _sources(item, (*path, key))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from jinja2 import TemplateSyntaxError, nodes
@@ -44,16 +44,32 @@ class Analysis:
     macro_uses: list[Use] = field(default_factory=list)  # Of those macros: they are not free.
     calls: list[Use] = field(default_factory=list)  # Jobs that call_proc names with a literal.
     computed_calls: list[Use] = field(default_factory=list)  # Any other use of call_proc.
+    call_nodes: list[nodes.Call] = field(default_factory=list)  # Each `call_proc(...)`, as parsed.
     unknown_filters: list[Use] = field(default_factory=list)
     unknown_tests: list[Use] = field(default_factory=list)
+
+    def within(self, macro: str) -> "Analysis":
+        """What one of a library's macros uses, with the top level, which runs before it does."""
+        inside = (macro, None)
+        return Analysis(
+            names=[use for use in self.names if use.macro in inside],
+            keys=[key for key in self.keys if key.macro in inside],
+            macro_uses=[use for use in self.macro_uses if use.macro in inside],
+            calls=[call for call in self.calls if call.macro in inside],
+            computed_calls=[call for call in self.computed_calls if call.macro in inside],
+        )
 
 
 # For parsing only: a sandbox keeps the constants of all that it compiles.
 shared_sandbox = cache(Sandbox)
 
 
+@lru_cache(maxsize=4096)
 def analyse(source: str) -> Analysis:
+    """Callers share the result, so none may change it."""
     analysis = Analysis()
+    if "{" not in source:
+        return analysis
     try:
         tree = shared_sandbox().read(source)
         analysis = _Walker(tree).analysis
@@ -152,11 +168,12 @@ class _Walker:
         self._in_loop = outer
 
     def _visit_call(self, node: nodes.Call, bound: set[str]) -> None:
+        calls_job = _path(node.node) == ("call_proc",) and "call_proc" not in bound
+        if calls_job:
+            self.analysis.call_nodes.append(node)
         named = [keyword.value for keyword in node.kwargs if keyword.key == "job"]
         match node.node, [*node.args, *named][:1]:
-            case nodes.Name(name="call_proc"), [nodes.Const(value=str(job))] if (
-                "call_proc" not in bound
-            ):
+            case _, [nodes.Const(value=str(job))] if calls_job:
                 self._note_name("call_proc", node.lineno)
                 self.analysis.calls.append(self._use(job, node.lineno))
             case nodes.Getattr(node=nodes.Name(name=root), attr="get"), [

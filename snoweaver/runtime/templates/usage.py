@@ -5,7 +5,9 @@ from typing import Any, NamedTuple
 
 from jinja2 import TemplateSyntaxError, nodes
 
-from .analysis import Analysis, Key, analyse, shared_sandbox
+from .analysis import Analysis, Key, Use, analyse, shared_sandbox
+
+KeyPath = tuple[str | int, ...]
 
 _DROPPING_FILTERS = frozenset({"reject", "rejectattr", "select", "selectattr", "unique"})
 _KEEPING_FILTERS = frozenset({"d", "default", "float", "int", "trim"})
@@ -16,19 +18,49 @@ class Usage(NamedTuple):
     keys: list[Key]
 
 
+class ReachedMacro(NamedTuple):
+    name: str
+    # The template's own call, which leads to this macro.
+    entry: Use
+    # What the macro itself uses.
+    analysis: Analysis
+
+
+def texts_in(value: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, str, bool]]:
+    """Each text in a YAML value: its path, the text, and whether it is a mapping's key."""
+    if isinstance(value, str):
+        yield path, value, False
+    elif isinstance(value, Mapping):
+        for key, item in value.items():
+            yield (*path, key), str(key), True
+            yield from texts_in(item, (*path, key))
+    elif isinstance(value, list | tuple):
+        for index, item in enumerate(value):
+            yield from texts_in(item, (*path, index))
+
+
+def macros_reached(own: Analysis, library_of: Mapping[str, Analysis]) -> Iterator[ReachedMacro]:
+    """Each macro that a template calls, directly or through others. The nearest come first."""
+    seen: set[str] = set()
+    waiting = [(use, use.name) for use in own.names]
+    while waiting:
+        entry, macro = waiting.pop(0)
+        if macro in library_of and macro not in seen:
+            seen.add(macro)
+            found = library_of[macro].within(macro)
+            waiting += [(entry, use.name) for use in found.names + found.macro_uses]
+            yield ReachedMacro(macro, entry, found)
+
+
 def usage_of(source: Any, libraries: Iterable[Analysis]) -> Usage:
     """What a template, or a structure of them, reads itself and through the macros it calls."""
     library_of = {macro: library for library in libraries for macro in library.macros}
-    own = [analyse(text) for text in _templates(source)]
-    names = {use.name for analysis in own for use in analysis.names}
-    keys = [key for analysis in own for key in analysis.keys]
-    while called := names & library_of.keys():
-        for macro in called:
-            # A library's top level runs before any of its macros does.
-            library, inside = library_of.pop(macro), (macro, None)
-            names |= {use.name for use in library.names + library.macro_uses if use.macro in inside}
-            keys += [key for key in library.keys if key.macro in inside]
-    return Usage(names, keys)
+    own = [analyse(text) for _, text, _ in texts_in(source)]
+    macros = [macro for analysis in own for macro in macros_reached(analysis, library_of)]
+    found = own + [macro.analysis for macro in macros]
+    names = {use.name for analysis in found for use in analysis.names}
+    keys = [key for analysis in found for key in analysis.keys]
+    return Usage(names | {macro.name for macro in macros}, keys)
 
 
 def names_used(source: Any, macros: Mapping[str, str]) -> set[str]:
@@ -40,7 +72,8 @@ def drops_items(source: str, macros: Mapping[str, str]) -> bool:
     try:
         trees: list[nodes.Node] = [shared_sandbox().read(source)]
         used = names_used(source, macros)
-        for library in map(shared_sandbox().read, macros.values()):
+        called = [text for text in macros.values() if used & analyse(text).macros.keys()]
+        for library in map(shared_sandbox().read, called):
             trees += [macro for macro in library.find_all(nodes.Macro) if macro.name in used]
     except (TemplateSyntaxError, RecursionError):
         return False
@@ -77,13 +110,3 @@ def printed_field(source: str) -> str | None:
                 case nodes.Getattr(attr=key) | nodes.Getitem(arg=nodes.Const(value=str(key))):
                     return key
     return None
-
-
-def _templates(source: Any) -> Iterator[str]:
-    if isinstance(source, Mapping):
-        yield from _templates([*source, *source.values()])
-    elif isinstance(source, list | tuple):
-        for item in source:
-            yield from _templates(item)
-    elif isinstance(source, str):
-        yield source
