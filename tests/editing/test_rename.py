@@ -13,7 +13,7 @@ type: generic  # fetch_a comes first
 macros: [helpers]
 output: >
   {# call_proc("fetch_a") #} call_proc('fetch_a')
-  {{- call_proc(   'NAME') }} {{ call_proc(job="NAME") }} {{ call_proc("fetch_ab") }}
+  {{- call_proc(   'NAME') }} {{ call_proc("NAME") }} {{ call_proc("fetch_ab") }}
 tests:
   - name: calls
     calls: [{job: NAME}]

@@ -80,6 +80,8 @@ def output(template):
         (output("{{ call_proc('add', 1, 2, 3) }}"), 2, "too many"),
         (output("{{ call_proc('add', 1, c=2) }}"), 2, "no argument `c`"),
         (output("{{ call_proc('add', 1, a=2) }}"), 2, "twice"),
+        (output("{{ call_proc(job='add', a=1) }}"), 2, "first, without `job=`"),
+        (output("{{ call_proc(job=_sys.job) }}"), 2, "first, without `job=`"),
         (output("{{ call_proc('add', 1) }}") + "instance: function", 2, "only procedures"),
         (output("{{ added() }}") + "macros: [helpers]", 2, "macros/helpers.j2:4"),
         (GENERIC + "output_format: json", 2, "not valid JSON"),

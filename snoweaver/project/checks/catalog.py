@@ -149,6 +149,9 @@ class ProjectCatalog:
         match call.args:
             case [nodes.Const(value=str(written)), *positional]:
                 name = self.job_name(written)
+            case [] if not call.dyn_args:
+                cause = "`call_proc` takes the job's name first, without `job=`."
+                return cause, "Write it like call_proc('get_user', id=7)."
             case _:
                 return None
         if name is None:

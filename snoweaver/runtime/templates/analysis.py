@@ -171,8 +171,7 @@ class _Walker:
         calls_job = _path(node.node) == ("call_proc",) and "call_proc" not in bound
         if calls_job:
             self.analysis.call_nodes.append(node)
-        named = [keyword.value for keyword in node.kwargs if keyword.key == "job"]
-        match node.node, [*node.args, *named][:1]:
+        match node.node, node.args[:1]:
             case _, [nodes.Const(value=str(job))] if calls_job:
                 self._note_name("call_proc", node.lineno)
                 self.analysis.calls.append(self._use(job, node.lineno))
