@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from jinja2 import Environment, TemplateSyntaxError
-
 from snoweaver.editing.pipelines import plain_path
+from snoweaver.editing.template_tokens import tokenize
 from snoweaver.project.bases import resolved_keys
 from snoweaver.project.files import Files
 from snoweaver.project.models import WebJob
@@ -24,7 +23,6 @@ Span = tuple[int, int]
 Finder = Callable[[str], list[Span]]
 
 _SQL_TOKEN = lexer(tag=r"\{\#.*?\#\}|\{%.*?%\}", expression=r"\{\{.*?\}\}")
-_BEFORE_A_CALLEE = re.compile(r"(?<!\.) call_proc \((?:(?: [^()]* ,)? job =)?$")
 # After these, `name (` starts a list of columns.
 _BEFORE_A_TABLE = {"INTO", "TABLE", "VIEW", "EXISTS", "WITH", "RECURSIVE", "REFERENCES", ")"}
 
@@ -201,19 +199,12 @@ def _keys_at(document: Document, *path: str | int) -> list[str | int]:
 
 def _call_procs(source: str, name: str) -> list[Span]:
     """Where a template gives `call_proc` this name. Comments and plain text do not count."""
-    spans, position, recent = [], 0, ""
-    try:
-        for _, kind, token in Environment(keep_trailing_newline=True).lex(source):
-            # The lexer drops the space that a `-` trims, so each token is looked for.
-            start = source.index(token, position)
-            position = start + len(token)
-            is_name = kind == "string" and token[1:-1].lower() == name.lower()
-            if is_name and _BEFORE_A_CALLEE.search(recent):
-                spans.append((start + 1, position - 1))
-            if kind != "whitespace":
-                recent = "" if kind == "data" else f"{recent[-200:]} {token}"
-    except TemplateSyntaxError:
-        pass
+    tokens, spans = tokenize(source), []
+    for index, token in enumerate(tokens):
+        if token.kind == "string" and token.text[1:-1].lower() == name.lower():
+            match [before.text for before in tokens[index - 3 : index]]:
+                case [first, "call_proc", "("] if first != ".":
+                    spans.append((token.start + 1, token.end - 1))
     return spans
 
 

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Collection, Iterator
 
-from snoweaver.importer.tokens import Edit, TemplateToken, edited, tokens_of
+from snoweaver.editing.template_tokens import TemplateToken
+from snoweaver.importer.tokens import Edit, edited, tokens_of
 from snoweaver.runtime.templates import analyse
 
 _NEW_NAMES = {"vars": "_vars", "proj": "_proj", "secrets": "_secrets", "_status": "_status_code"}

@@ -2,24 +2,18 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import NamedTuple
 
-from jinja2 import Environment, nodes
+from jinja2 import nodes
 
+from snoweaver.editing.template_tokens import TemplateToken, plain_jinja, tokenize
 from snoweaver.runtime.templates import analyse
 
 # In an outline, these stand for each character of a `{{ ... }}`, and of any other tag.
 VALUE, TAG = "\0", "\1"
 
 _ATOMS = (nodes.Name, nodes.Getattr, nodes.Getitem, nodes.Call, nodes.Filter)
-
-
-class TemplateToken(NamedTuple):
-    kind: str
-    text: str
-    start: int
-    end: int
 
 
 class Edit(NamedTuple):
@@ -46,30 +40,14 @@ class Printed:
         return Edit(self.inner[0].start, self.inner[-1].end, f"{code} | {name}")
 
 
-@cache
-def _jinja() -> Environment:
-    extensions = ["jinja2.ext.do", "jinja2.ext.loopcontrols"]
-    return Environment(extensions=extensions, keep_trailing_newline=True)
-
-
 @lru_cache(maxsize=256)
 def parse(source: str) -> nodes.Template:
     """A template with a syntax error counts as empty here. The project's checks report it."""
-    return nodes.Template([]) if analyse(source).errors else _jinja().parse(source)
+    return nodes.Template([]) if analyse(source).errors else plain_jinja().parse(source)
 
 
 def tokens_of(source: str) -> list[TemplateToken]:
-    """The tokens, without the white space inside tags."""
-    if not parse(source).body:
-        return []
-    # Jinja would shorten \r\n, and every later offset would be wrong.
-    lexed, tokens, end = source.replace("\r", " "), [], 0
-    for _, kind, text in _jinja().lex(lexed):
-        start = lexed.index(text, end)
-        end = start + len(text)
-        if kind != "whitespace":
-            tokens.append(TemplateToken(kind, source[start:end], start, end))
-    return tokens
+    return tokenize(source) if parse(source).body else []
 
 
 def printed_in(source: str) -> Iterator[Printed]:

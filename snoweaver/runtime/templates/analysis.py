@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from jinja2 import TemplateSyntaxError, nodes
 
@@ -97,7 +97,7 @@ class _Walker:
         self._macro: str | None = None
         self._in_loop = False
         self._guarded = {
-            _path(node.node)
+            path_of(node.node)
             for node in tree.find_all((nodes.Filter, nodes.Test))
             if isinstance(node, nodes.Filter | nodes.Test) and node.name in _GUARDS
         }
@@ -149,7 +149,7 @@ class _Walker:
                 self.analysis.errors.append((node.lineno, f"`{tag}` is outside a loop"))
             case nodes.Call():
                 self._visit_call(node, bound)
-            case nodes.Getattr() | nodes.Getitem() if len(path := _path(node)) > 1:
+            case nodes.Getattr() | nodes.Getitem() if _has_only_names(path := path_of(node)):
                 self._note_path(path, node.lineno, bound)
             case _:
                 self._note_unknown(node)
@@ -168,7 +168,7 @@ class _Walker:
         self._in_loop = outer
 
     def _visit_call(self, node: nodes.Call, bound: set[str]) -> None:
-        calls_job = _path(node.node) == ("call_proc",) and "call_proc" not in bound
+        calls_job = path_of(node.node) == ("call_proc",) and "call_proc" not in bound
         if calls_job:
             self.analysis.call_nodes.append(node)
         match node.node, node.args[:1]:
@@ -208,15 +208,19 @@ class _Walker:
             self.analysis.unknown_tests.append(self._use(node.name, node.lineno))
 
 
-def _path(node: nodes.Node | None) -> tuple[str, ...]:
-    """The names in `a.b['c']`; empty for any other expression."""
+def _has_only_names(path: tuple[Any, ...]) -> bool:
+    return bool(path) and all(isinstance(key, str) for key in path)
+
+
+def path_of(node: nodes.Node | None) -> tuple[Any, ...]:
+    """The name and the keys in `a.b['c'][0]`; empty for any other expression."""
     match node:
         case nodes.Name(name=name):
             return (name,)
         case (
             nodes.Getattr(node=parent, attr=key)
-            | nodes.Getitem(node=parent, arg=nodes.Const(value=str(key)))
+            | nodes.Getitem(node=parent, arg=nodes.Const(value=key))
         ):
-            keys = _path(parent)
+            keys = path_of(parent)
             return keys and (*keys, key)
     return ()

@@ -10,6 +10,7 @@ from jinja2 import nodes
 from ..errors import JobError
 from ..values import to_text
 from . import strings
+from .analysis import path_of
 from .data import MissingKeyError, plain
 from .escaping import json, path, shell, url, xml
 from .limits import RUN_SECONDS, Budget, current_budget
@@ -156,8 +157,8 @@ class Templates:
         def evaluate(names: Names) -> Any:
             return convert(run(template, names)[1][_RESULT])
 
-        keys = _data_path(node)
-        if keys is None:
+        keys = path_of(node)
+        if not keys or keys[0] not in _PLAIN_DATA:
             return evaluate
 
         def follow(names: Names) -> Any:
@@ -207,20 +208,6 @@ def _lone_expression(tree: nodes.Template) -> nodes.Expr | None:
     match tree.body:
         case [nodes.Output(nodes=[node])] if not isinstance(node, nodes.TemplateData):
             return node
-    return None
-
-
-def _data_path(node: nodes.Node) -> tuple[Any, ...] | None:
-    """The keys of an expression such as `_record.lines[0].id`."""
-    match node:
-        case nodes.Name(name=name) if name in _PLAIN_DATA:
-            return (name,)
-        case (
-            nodes.Getattr(node=parent, attr=key)
-            | nodes.Getitem(node=parent, arg=nodes.Const(value=key))
-        ):
-            keys = _data_path(parent)
-            return keys and (*keys, key)
     return None
 
 
