@@ -12,7 +12,7 @@ from snoweaver.project.checks.file_rules import read_public_keys
 from snoweaver.project.checks.for_each_rules import ForEachRules
 from snoweaver.project.checks.hosts import HostFinder
 from snoweaver.project.checks.job_rules import Rules
-from snoweaver.project.checks.job_templates import JobTemplates
+from snoweaver.project.checks.job_templates import TemplateRules
 from snoweaver.project.checks.load_rules import LoadRules
 from snoweaver.project.checks.ssh_rules import SshRules
 from snoweaver.project.checks.stored_names import check_stored_names
@@ -74,7 +74,7 @@ class _Loader:
         self._target = self._settings.target or Target.model_validate(
             {"name": LOCAL, "database": LOCAL_DATABASE, "schema_name": self._settings.name}
         )
-        self._catalog = ProjectCatalog(self._settings, self._target)
+        self._catalog = ProjectCatalog(files, self._settings, self._target)
         self._bases = Bases(files, self._report)
         self._hosts = {
             name: HostFinder(self._settings, name) for name in self._settings.target_names
@@ -179,12 +179,13 @@ class _Loader:
         }
 
     def _check_job(self, file: JobFile) -> JobNeeds:
-        _RULES[file.job.type](file, self._catalog, self._report).check()
-        LoadRules(file, self._catalog, self._report).check()
-        ForEachRules(file, self._catalog, self._report).check()
-        CaseRules(file, self._catalog, self._report).check()
+        rules = _RULES[file.job.type](file, self._catalog, self._report)
+        rules.check()
+        for more in (LoadRules, ForEachRules, CaseRules):
+            more(file, self._catalog, self._report).check()
         templates, own = Report(), Report()
-        callees = JobTemplates(file, self._catalog, templates).check()
+        template_rules = TemplateRules(file, self._catalog, templates)
+        template_rules.check()
         hosts = self._hosts[self._target.name].of(file, own)
         host_problems = own.problems or list(self._host_problems_elsewhere(file))
         # A host cannot be judged while its template is wrong.
@@ -192,10 +193,8 @@ class _Loader:
         self._report.problems += templates.problems
         self._report.problems += [problem for problem in host_problems if problem.key not in wrong]
         self._report.warnings += templates.warnings + own.warnings
-        public_keys = read_public_keys(file, self._files, self._report)
-        return JobNeeds(
-            hosts, callees, read_ca_bundle(file, self._files, self._report), public_keys
-        )
+        callees = sorted(template_rules.callees)
+        return JobNeeds(hosts, callees, read_ca_bundle(rules), read_public_keys(rules))
 
     def _host_problems_elsewhere(self, file: JobFile) -> Iterator[Problem]:
         for target, hosts in self._hosts.items():

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from jinja2 import nodes
 
+from snoweaver.project.files import Files
 from snoweaver.project.job_files import JobFile
 from snoweaver.project.models import Target
 from snoweaver.project.models.templates import NAMES, SYSTEM_KEYS
@@ -48,6 +49,7 @@ class Library:
 
 @dataclass
 class ProjectCatalog:
+    files: Files
     settings: Settings
     target: Target
     # Broken files are here too. A job is None when not even its type is known.

@@ -3,11 +3,8 @@
 import re
 
 from snoweaver.project.checks.job_rules import Rules
-from snoweaver.project.files import Files
-from snoweaver.project.job_files import JobFile
 from snoweaver.project.models.files import FileKeys, Read
-from snoweaver.project.report import Report
-from snoweaver.project.wording import describe, is_template
+from snoweaver.project.wording import describe
 from snoweaver.runtime.errors import JobError
 
 _TABLE = {"decimal", "header", "skip_lines", "skip_footer"}
@@ -59,22 +56,21 @@ def _check_read(rules: Rules, read: Read) -> None:
         rules.refuse(("read", "header"), "`header` takes the columns' names.", remedy)
 
 
-def read_public_keys(file: JobFile, files: Files, report: Report) -> dict[str, str]:
+def read_public_keys(rules: Rules) -> dict[str, str]:
     """The PGP keys in each file that the job names. Nothing else in those files is deployed."""
-    keys = {}
-    for at, path in file.job.pgp_key_files().items() if isinstance(file.job, FileKeys) else ():
+    job, keys = rules.file.job, {}
+    for at, path in job.pgp_key_files().items() if isinstance(job, FileKeys) else ():
         remedy = "Give the path from the project's root to what `gpg --armor --export` prints."
-        if is_template(path) or not (files.is_inside(path) and files.exists(path)):
-            fault = "is not a file in the project"
-        elif "PRIVATE KEY" in (text := files.read_text(path, Report()) or ""):
+        if (text := rules.text_of(at, path, remedy)) is None:
+            continue
+        if "PRIVATE KEY" in text:
             fault, remedy = "holds a private key", f"Take that out of the project. {remedy}"
         elif not _is_public_key(found := "\n".join(_PUBLIC_KEY.findall(text))):
             fault = "holds no whole, armoured public key"
         else:
             keys[path] = found
             continue
-        cause = f"`{at[1]}` names {describe(path)}, which {fault}."
-        report.error(file.document.problem(at, cause, remedy))
+        rules.refuse(at, f"`{at[1]}` names {describe(path)}, which {fault}.", remedy)
     return keys
 
 

@@ -92,6 +92,15 @@ class Rules:
             self.refuse(at, f"`{dotted(at)}` {error.cause.rstrip('.')}.", remedy)
             return None
 
+    def text_of(self, at: KeyPath, path: str, remedy: str) -> str | None:
+        """The text of the project's file that a key names. Any other path is refused."""
+        files = self.catalog.files
+        if files.is_inside(path) and files.exists(path):
+            return files.read_text(path, Report()) or ""
+        cause = f"`{at[-1]}` names {describe(path)}, which is not a file in the project."
+        self.refuse(at, cause, remedy)
+        return None
+
     def check(self) -> None:
         job = self.file.job
         self._check_variables()

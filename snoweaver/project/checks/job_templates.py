@@ -6,6 +6,7 @@ from typing import Any
 
 from snoweaver.project.checks.catalog import ProjectCatalog, TemplateMistake
 from snoweaver.project.checks.for_each_rules import for_each_of
+from snoweaver.project.checks.job_rules import Rules
 from snoweaver.project.job_files import JobFile
 from snoweaver.project.models import ForEach, GenericJob, OAuthModel, WebJob
 from snoweaver.project.models.templates import NAMES, Template
@@ -49,9 +50,10 @@ _WHERE_TO_USE = {
 }
 
 
-class JobTemplates:
+class TemplateRules(Rules):
     def __init__(self, file: JobFile, catalog: ProjectCatalog, report: Report) -> None:
-        self._file, self._job, self._catalog, self._report = file, file.job, catalog, report
+        super().__init__(file, catalog, report)
+        self._job = file.job
         listed = [catalog.libraries[n] for n in self._job.macros if n in catalog.libraries]
         self._macros = {macro: library for library in listed for macro in library.macros}
         # A broken library has its own errors, and is not looked into.
@@ -69,11 +71,12 @@ class JobTemplates:
         )
         self._request_names: set[str] = set()
         self._knows_request = not file.unsure.intersection(_REQUEST_KEYS)
-        self._callees: set[str] = set()
+        # The procedures that the job may call, once it is checked.
+        self.callees: set[str] = set()
 
-    def check(self) -> list[str]:
-        """Report each mistake, and give the procedures that the job may call."""
-        data, problem = self._file.document.data, self._file.document.problem
+    def check(self) -> None:
+        """Reads the file's own text, so it also finds mistakes under a key that has another."""
+        data, problem = self.file.document.data, self.file.document.problem
         for field, template, value in templates_in(type(self._job), data):
             self._check_form(field, template, value)
             for path, source, is_key in texts_in(value, field):
@@ -83,20 +86,17 @@ class JobTemplates:
                     self._report.error(problem(path, cause, remedy, text_line=within, near=near))
         if isinstance(self._job, WebJob) and self._knows_request and self._knows_callables:
             self._check_loops(self._job)
-        return sorted(self._callees)
 
     def _findings(
         self, field: KeyPath, template: Template, source: str
     ) -> Iterator[TemplateMistake]:
-        yield from self._catalog.check_template(source)
+        yield from self.catalog.check_template(source)
         for found, macro in self._with_macros(source):
             if field[0] in _REQUEST_KEYS:
                 self._request_names.update(use.name for use in found.names)
-            self._callees.update(
-                filter(None, (self._catalog.job_name(c.name) for c in found.calls))
-            )
+            self.callees.update(filter(None, (self.catalog.job_name(c.name) for c in found.calls)))
             if found.computed_calls:
-                self._callees.update(self._catalog.procedures)
+                self.callees.update(self.catalog.procedures)
             mistakes: list[tuple[Use | Key, tuple[str, str] | None]] = [
                 *((use, self._check_name(use, dotted(field), template)) for use in found.names),
                 *((key, self._check_key(key)) for key in found.keys if key.root in template.names),
@@ -149,7 +149,7 @@ class JobTemplates:
             cause = f"`{name}`, {NAMES[name]}, is not available in `{field}`."
             return cause, _WHERE_TO_USE.get(name, f"It can use {listing(template.names)}.")
         path = _SOURCE_OF.get(name, "").split(".")
-        if name not in _SOURCE_OF or path[0] in self._file.unsure:
+        if name not in _SOURCE_OF or path[0] in self.file.unsure:
             return None
         value: Any = self._job
         for key in path:
@@ -167,11 +167,11 @@ class JobTemplates:
     def _remedy_for_undefined(self, name: str, template: Template) -> str:
         if name in self._job.variables:
             return f"Did you mean `_vars.{name}`?"
-        if name in (self._catalog.settings.variable_names or ()):
+        if name in (self.catalog.settings.variable_names or ()):
             return f"Did you mean `_proj.{name}`?"
-        if library := self._catalog.library_of.get(name):
+        if library := self.catalog.library_of.get(name):
             return f"Add `{library}` to the job's `macros`."
-        if name in self._catalog.functions:
+        if name in self.catalog.functions:
             return f"Add `{name}` to the job's `functions`."
         if name == "env_var":
             return "It works only in snoweaver.yml: set a variable there, and read it from `_proj`."
@@ -186,11 +186,11 @@ class JobTemplates:
 
     def _check_key(self, key: Key) -> tuple[str, str] | None:
         job = self._job
-        variables, aliases = self._file.names_in("variables"), self._file.names_in("secrets")
+        variables, aliases = self.file.names_in("variables"), self.file.names_in("secrets")
         if key.guarded and key.macro:
             return None
         wants_rows = (key.root, key.name) == ("_sys", "idempotency_key") and not key.guarded
-        if wants_rows and not (for_each_of(job) or "for_each" in self._file.unsure):
+        if wants_rows and not (for_each_of(job) or "for_each" in self.file.unsure):
             return "`_sys.idempotency_key` needs `for_each`.", "Add one, or use `_sys.run_id`."
         if key.root == "_vars" and variables is not None and key.name not in variables:
             remedy = suggest(key.name, variables, "Declare it under `variables`.")
@@ -200,7 +200,7 @@ class JobTemplates:
         if key.name not in aliases:
             remedy = suggest(key.name, aliases, f"Add `secrets: {{{key.name}: NAME}}`.")
             return f"`_secrets.{key.name}` is not among this job's `secrets`.", remedy
-        secret = self._catalog.settings.secrets.get(job.secrets.get(key.name, ""))
+        secret = self.catalog.settings.secrets.get(job.secrets.get(key.name, ""))
         if secret is None or key.attribute is None:
             return None
         cause = (
@@ -216,7 +216,7 @@ class JobTemplates:
         """Catches text that lacks the braces, or the JSON, that its key needs."""
         if not isinstance(value, str) or not value.strip() or field == ("port",):
             return
-        name, text, problem = dotted(field), value.strip(), self._file.document.problem
+        name, text, problem = dotted(field), value.strip(), self.file.document.problem
         if template.kind in ("value", "condition") and not is_template(text):
             if not (template.kind == "condition" and text.lower() in ("true", "false")):
                 example = text if "_" in text[:5] or " _" in text else "_response.NAME"
@@ -238,28 +238,27 @@ class JobTemplates:
         if isinstance(job, GenericJob):
             return field == "output" and job.output_format == "json"
         if field == "payload" and isinstance(job, WebJob):
-            is_sure = "payload_format" not in self._file.unsure
+            is_sure = "payload_format" not in self.file.unsure
             return is_sure and job.payload_format in ("json", "form")
         return field in ("params", "headers")
 
     def _check_loops(self, job: WebJob) -> None:
         """A request that is sent for each page, row or window must differ each time."""
-        problem, used = self._file.document.problem, self._request_names
-        paging = job.paginate and job.paginate.type
-        if paging in ("page", "offset", "cursor") and "_page" not in used:
+        used, paginate = self._request_names, job.paginate
+        if paginate and "start" in paginate.style.keys and "_page" not in used:
             cause = "The request never uses `_page`, so every page would be the first."
-            remedy = f'Send it, as in `params: {{{paging}: "{{{{ _page }}}}"}}`.'
-            self._report.error(problem(("paginate",), cause, remedy))
+            remedy = f'Send it, as in `params: {{{paginate.type}: "{{{{ _page }}}}"}}`.'
+            self.refuse("paginate", cause, remedy)
         sends_rows = used & {"_row", "_rows", "_prehook", *self._prehook_names} or job.filepath
         if job.for_each and not sends_rows:
             cause = "The request never uses the row, so every row would send the same one."
             remedy = "Use `_row` in `endpoint`, `params` or `payload`, or `_rows` with a `batch`."
-            self._report.error(problem(("for_each",), cause, remedy))
+            self.refuse("for_each", cause, remedy)
         if job.incremental and job.incremental.window and not used >= {"_since", "_until"}:
             cause = "The request must use `_since` and `_until`, or the windows would overlap."
             remedy = 'Send both, as in `params: {from: "{{ _since }}", to: "{{ _until }}"}`.'
-            self._report.error(problem(("incremental", "window"), cause, remedy))
+            self.refuse(("incremental", "window"), cause, remedy)
         elif job.incremental and "_since" not in used:
             cause = "The request never uses `_since`, so each run fetches every record again."
             remedy = "If the API can filter, send `_since` to it."
-            self._report.warn(problem(("incremental",), cause, remedy))
+            self.warn("incremental", cause, remedy)

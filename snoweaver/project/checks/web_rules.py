@@ -3,15 +3,11 @@
 import re
 from typing import Any
 
-from snoweaver.errors import Problem
 from snoweaver.project.checks.auth_rules import check_auth
 from snoweaver.project.checks.file_rules import check_file_keys
 from snoweaver.project.checks.job_rules import Rules
 from snoweaver.project.checks.list_rules import check_list_keys
-from snoweaver.project.files import Files
-from snoweaver.project.job_files import JobFile
 from snoweaver.project.models import Retry, WebJob
-from snoweaver.project.report import Report
 from snoweaver.project.wording import describe, is_template, suggest
 from snoweaver.runtime.definition import ROW_LIMIT_SECONDS
 
@@ -145,22 +141,16 @@ class WebRules(Rules):
             self.needless(["auto_decompress"], "unless a file is sent", _FORMATS)
 
 
-def read_ca_bundle(file: JobFile, files: Files, report: Report) -> str | None:
+def read_ca_bundle(rules: Rules) -> str | None:
     """The certificates in the job's `ca_bundle`. Nothing else in that file is deployed."""
-    path = file.job.ca_bundle if isinstance(file.job, WebJob) else None
-    if path is None:
+    job = rules.file.job
+    if not (isinstance(job, WebJob) and (path := job.ca_bundle)):
         return None
-
-    def problem(cause: str, remedy: str) -> Problem:
-        return file.document.problem(("ca_bundle",), f"`ca_bundle` {cause}", remedy)
-
-    if not (files.is_inside(path) and files.exists(path)):
-        cause = f"names {describe(path)}, which is not a file in the project."
-        report.error(problem(cause, "Give the PEM file's path from the project's root."))
+    text = rules.text_of(("ca_bundle",), path, "Give the PEM file's path from the project's root.")
+    if text is None:
         return None
-    text = files.read_text(path, Report()) or ""
     found = re.findall(r"-----BEGIN CERTIFICATE-----[\w\s+/=]+-----END CERTIFICATE-----", text)
     if not found:
-        remedy = "Give a PEM file, with a `BEGIN CERTIFICATE` line."
-        report.error(problem(f"names {describe(path)}, which holds no certificate.", remedy))
+        cause = f"`ca_bundle` names {describe(path)}, which holds no certificate."
+        rules.refuse("ca_bundle", cause, "Give a PEM file, with a `BEGIN CERTIFICATE` line.")
     return "".join(f"{certificate}\n" for certificate in found)
