@@ -16,7 +16,7 @@ from snoweaver.project.checks.ssh_rules import NO_HOST_KEY
 from snoweaver.project.files import Files, Overlay, plain_text
 from snoweaver.project.loader import find_problems
 from snoweaver.project.report import Report
-from snoweaver.project.yaml.edits import Key, with_value
+from snoweaver.project.yaml.edits import with_value
 
 
 class ChangedOnDisk(UsageError):
@@ -36,17 +36,10 @@ def read_file(root: Path, path: Path | str) -> str:
     return text
 
 
-def set_value(
-    root: Path, path: Path | str, key: Key, value: Any, *, expected: str | None = None
-) -> None:
-    """Set one key, given as `retry.attempts` or as a tuple of its parts."""
-    set_values(root, path, {key: value}, expected=expected)
-
-
 def set_values(
     root: Path, path: Path | str, values: Mapping[Any, Any], *, expected: str | None = None
 ) -> None:
-    """Set several keys at once, for those that are valid only together."""
+    """Each key is given as `retry.attempts`, or as a tuple of its parts."""
     text = original = read_file(root, path) if expected is None else expected
     for key, value in values.items():
         text = with_value(text, key, value, _relative(root, path))
@@ -56,10 +49,6 @@ def set_values(
 def write_file(root: Path, path: Path | str, text: str, *, expected: str | None = None) -> None:
     """Rewrite a file. It keeps its BOM, its line ends and its permissions."""
     change_files(root, {path: text}, expected={} if expected is None else {path: expected})
-
-
-def create_file(root: Path, path: Path | str, text: str) -> None:
-    change_files(root, {path: text}, expected={path: None})
 
 
 def remove_file(root: Path, path: Path | str, *, expected: str | None = None) -> None:

@@ -4,7 +4,7 @@ import keyword
 import re
 from pathlib import PurePosixPath
 
-from snoweaver.editing.changes import create_file
+from snoweaver.editing.changes import change_files
 from snoweaver.errors import UsageError
 from snoweaver.project.project import Project
 
@@ -29,7 +29,7 @@ def create_shared_file(project: Project, name: str, kind: str) -> str:
         "macros": (f"macros/{name}.j2", _MACROS),
         "function": (f"functions/{name}.py", _FUNCTION.format(name=name)),
     }[kind]
-    create_file(project.root, file, text)
+    change_files(project.root, {file: text}, expected={file: None})
     return file
 
 

@@ -139,7 +139,7 @@ class JobTesting(Area):
             )
         count = len(project.jobs[name].tests)
         key, value = (("tests", count), case) if count else (("tests",), [case])
-        changes.set_value(project.root, path, key, value)
+        changes.set_values(project.root, path, {key: value})
         self._workspace.notify(
             f"Added a case to {path.relative_to(project.root)}. Give it an `expect`."
         )

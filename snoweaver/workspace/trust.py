@@ -108,7 +108,9 @@ class Trust(Area):
     def pin(self, offer: HostKeyOffer, key: HostKey, *, replace: bool = False) -> None:
         """Write a key into the job. With `replace`, even the shared entries go."""
         value = offer.pinned(key, replace=replace)
-        changes.set_value(self._workspace.root, offer.file, "host_key", value, expected=offer.text)
+        changes.set_values(
+            self._workspace.root, offer.file, {"host_key": value}, expected=offer.text
+        )
 
 
 def _may_be_key(entry: str) -> bool:

@@ -143,13 +143,17 @@ def test_values_from_a_command_line(typed_in, written):
 SMALL = "type: generic\noutput: x\n"
 
 
+def create_file(project, path, text):
+    changes.change_files(project.root, {path: text}, expected={path: None})
+
+
 @pytest.mark.parametrize(
     "saved", [b"\xef\xbb\xbftype: generic\r\noutput: x\r\n", b"# a\r\ntype: generic\noutput: x\n"]
 )
 def test_a_file_keeps_its_bom_line_ends_and_mode(project, saved):
     path = project.job("j", saved)
     path.chmod(0o640)
-    changes.set_value(project.root, path, "output", "y")
+    changes.set_values(project.root, path, {"output": "y"})
     assert path.read_bytes() == saved.replace(b"x", b"y")
     assert path.stat().st_mode & 0o777 == 0o640
     assert list(path.parent.iterdir()) == [path]
@@ -159,12 +163,12 @@ def test_a_change_that_breaks_any_file_is_refused(project):
     path = project.job("j", SMALL)
     project.job("caller", "type: generic\noutput: \"{{ call_proc('j') }}\"")
     for change, blamed in [
-        (lambda: changes.set_value(project.root, path, "outptu", "y"), "jobs/j.yml:3"),
+        (lambda: changes.set_values(project.root, path, {"outptu": "y"}), "jobs/j.yml:3"),
         (lambda: Workspace(project.root).jobs.unset("j", "output"), "jobs/j.yml:1"),
         (lambda: changes.write_file(project.root, path, "type: ["), "jobs/j.yml:1"),
-        (lambda: changes.set_value(project.root, path, "instance", "function"), "jobs/caller"),
+        (lambda: changes.set_values(project.root, path, {"instance": "function"}), "jobs/caller"),
         (lambda: changes.remove_file(project.root, path), "jobs/caller"),
-        (lambda: changes.create_file(project.root, "jobs/sub/J.yml", SMALL), "taken"),
+        (lambda: create_file(project, "jobs/sub/J.yml", SMALL), "taken"),
     ]:
         with pytest.raises(ProjectError, match=blamed):
             change()
@@ -174,11 +178,11 @@ def test_a_change_that_breaks_any_file_is_refused(project):
 def test_other_broken_files_do_not_block_and_can_be_mended_in_steps(project):
     path = project.job("j", SMALL)
     broken = project.job("broken", SMALL + "a: 1\nb: 2\n")
-    changes.set_value(project.root, path, "output", "y")
+    changes.set_values(project.root, path, {"output": "y"})
     Workspace(project.root).jobs.unset("broken", "a")
     with pytest.raises(ProjectError):
-        changes.set_value(project.root, broken, "c", 3)
-    changes.set_value(project.root, broken, (), {"type": "generic", "output": "z"})
+        changes.set_values(project.root, broken, {"c": 3})
+    changes.set_values(project.root, broken, {(): {"type": "generic", "output": "z"}})
     assert [job.output for job in load_project(project.root).jobs.values()] == ["z", "y"]
 
 
@@ -195,8 +199,8 @@ def test_a_rename_is_one_change(project):
 def test_a_new_job_may_lack_its_host_key_but_not_lose_it(project):
     project.write("snoweaver.yml", "name: acme\nsecrets: {login: {type: password}}")
     job = {"type": "ssh", "endpoint": "a.io", "account_secret": "login", "command": "ls"}
-    changes.create_file(project.root, "jobs/j.yml", dump_yaml(job))
-    changes.set_value(project.root, "jobs/j.yml", "host_key", f"SHA256:{'A' * 43}")
+    create_file(project, "jobs/j.yml", dump_yaml(job))
+    changes.set_values(project.root, "jobs/j.yml", {"host_key": f"SHA256:{'A' * 43}"})
     with pytest.raises(ProjectError, match="trust"):
         Workspace(project.root).jobs.unset("j", "host_key")
 
@@ -206,9 +210,9 @@ def test_nothing_is_overwritten_unseen(project):
     seen = changes.read_file(project.root, path)
     project.job("j", SMALL + "# theirs\n")
     with pytest.raises(changes.ChangedOnDisk):
-        changes.set_value(project.root, path, "output", "y", expected=seen)
+        changes.set_values(project.root, path, {"output": "y"}, expected=seen)
     with pytest.raises(UsageError, match="exists already"):
-        changes.create_file(project.root, path, SMALL)
+        create_file(project, path, SMALL)
     assert path.read_text().endswith("# theirs\n")
 
 
@@ -216,4 +220,4 @@ def test_nothing_is_written_outside_the_project(project, tmp_path):
     (project.root / "link").symlink_to(tmp_path)
     for path in ("../a.yml", "link/a.yml", tmp_path / "a.yml"):
         with pytest.raises(UsageError, match="outside the project"):
-            changes.create_file(project.root, path, SMALL)
+            create_file(project, path, SMALL)
