@@ -6,7 +6,6 @@ A routine runs its own copy of the runtime, out of the staged zip. Its classes d
 
 import copy
 import importlib
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator
 from contextlib import AbstractContextManager, nullcontext
@@ -20,11 +19,10 @@ from snoweaver.compiler.sql import quoted, string
 from snoweaver.project.models.tests import Case
 from snoweaver.runtime.definition import Definition
 from snoweaver.runtime.ports import Ports
+from snoweaver.runtime.quoting import UNQUOTED_NAME
 from snoweaver.runtime.templates.builtins import now
 from snoweaver.runtime.values import dumps
 from snoweaver.testing.scripts import RemoteFile, Script
-
-_UNQUOTED = re.compile(r"[a-z_][a-z0-9_$]*")
 
 
 @dataclass
@@ -137,8 +135,13 @@ class CaseEnvironment(Ports, ABC):
 
 
 def _as_query(rows: list[dict[str, Any]]) -> str:
-    """A name in lower case stands for an unquoted one, which is how `_row` shows those."""
-    names = {n: n.upper() if _UNQUOTED.fullmatch(n) else n for row in rows for n in row}
-    cells = [f"GET(value, {string(name)}) AS {quoted(column)}" for name, column in names.items()]
+    names = dict.fromkeys(name for row in rows for name in row)
+    cells = [f"GET(value, {string(name)}) AS {quoted(_column(name))}" for name in names]
     given = f"TABLE(FLATTEN(INPUT => PARSE_JSON({string(dumps(rows))})))"
     return f"(SELECT {', '.join(cells)} FROM {given})"
+
+
+def _column(name: str) -> str:
+    """A name in lower case stands for an unquoted one, which is how `_row` shows those."""
+    upper = name.upper()
+    return upper if name == upper.lower() and UNQUOTED_NAME.fullmatch(upper) else name
