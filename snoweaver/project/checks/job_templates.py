@@ -80,6 +80,8 @@ class TemplateRules(Rules):
         for field, template, value in templates_in(type(self._job), data):
             self._check_form(field, template, value)
             for path, source, is_key in texts_in(value, field):
+                if "{" not in source:
+                    continue
                 for line, near, cause, remedy in self._findings(field, template, source):
                     self._knows_request &= field[0] not in _REQUEST_KEYS
                     within = 0 if is_key else line
