@@ -14,7 +14,7 @@ from sqlglot.parsers.snowflake import SnowflakeParser
 from snoweaver.local.core.context import Context
 from snoweaver.local.core.registry import FUNCTIONS, TABLE_FUNCTIONS
 from snoweaver.local.errors import EngineError, compilation_error, mistake_or_gap, unsupported
-from snoweaver.local.sql import kinds, strictness, trees
+from snoweaver.local.sql import kinds, sequences, strictness, trees
 from snoweaver.local.sql.functions import json_sql, library
 from snoweaver.local.syntax.names import literal
 from snoweaver.local.syntax.reader import Reader, parse_name
@@ -128,6 +128,8 @@ def parse(context: Context, reader: Reader, binds: Binds) -> Expr:
     for node in nodes:
         if isinstance(node, exp.DynamicIdentifier | exp.TableFromRows):
             _resolve_identifier(node, binds)
+        elif sequences.is_next_value(node):
+            sequences.qualify(context, node)
         elif isinstance(node, exp.With) and any(map(trees.is_recursive, node.expressions)):
             node.set("recursive", True)
     for table in list(tree.find_all(exp.Table)):

@@ -104,14 +104,14 @@ def translate(
     for node in trees.leaves_first(tree):
         if isinstance(node, exp.Table):
             _locate_table(node, locate)
+        elif sequences.is_next_value(node):
+            trees.swap(node, sequences.next_value)
         elif isinstance(node, exp.Column):
             _note_result(node, kinds.of(node))
             # The table may be stored under another name, so keep only the part that is its alias.
             node.set("db", None)
             node.set("catalog", None)
-            if node.name == "NEXTVAL" and node.table:
-                trees.swap(node, sequences.next_value)
-            elif trees.is_default(node):
+            if trees.is_default(node):
                 node.replace(exp.Var(this="DEFAULT"))
         elif clock := _CLOCKS.get("sysdate" if node.args.get("sysdate") else node.key):
             node.replace(kinds.noted(trees.duck(clock), kinds.of(node)))

@@ -202,6 +202,19 @@ def test_a_sequence_takes_snowflakes_options(db):
     assert [db.one("SELECT ids.NEXTVAL") for _ in range(2)] == [5, 7]
 
 
+def test_a_sequence_is_read_from_the_schema_that_names_it(db):
+    home = db.one("SELECT CURRENT_SCHEMA()")
+    db("CREATE SEQUENCE q")
+    db("CREATE VIEW v AS SELECT q.NEXTVAL AS n")
+    db(f'CREATE SCHEMA "{home} b"')
+    db("CREATE SEQUENCE q START 100")
+    db(f"CREATE TABLE t (k INT DEFAULT {home}.q.NEXTVAL, n INT DEFAULT q.NEXTVAL, s VARCHAR)")
+    assert db(f"SELECT snoweaver.{home}.q.NEXTVAL, q.NEXTVAL") == [(1, 100)]
+    assert db.one(f"SELECT n FROM {home}.v") == 2
+    db("INSERT INTO t (s) VALUES ('a')")
+    assert db("SELECT k, n FROM t") == [(3, 101)]
+
+
 MERGE = "MERGE INTO t USING (SELECT 1 AS k) s ON t.k = s.k"
 
 

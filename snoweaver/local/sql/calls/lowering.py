@@ -16,6 +16,7 @@ from snoweaver.local.sql import aliases, trees
 from snoweaver.local.sql.calls import frames, invocations, marking
 from snoweaver.local.sql.calls.marking import mark_of
 from snoweaver.local.sql.calls.plan import StatementPlan
+from snoweaver.local.sql.sequences import is_next_value
 from snoweaver.local.sql.trees import fresh_name
 from snoweaver.local.syntax.names import Name
 
@@ -66,9 +67,8 @@ class Lowering:
             return
         for node in trees.own_nodes(select):
             # An alias or a condition is copied, and each copy must see the same value.
-            is_next_value = isinstance(node, exp.Column) and node.name == "NEXTVAL"
             nearest = node.find_ancestor(exp.From, exp.Join, exp.Uniform, exp.Randstr, exp.Select)
-            if (isinstance(node, _VOLATILE) or is_next_value) and nearest is select:
+            if (isinstance(node, _VOLATILE) or is_next_value(node)) and nearest is select:
                 marking.marked(node)
         columns = self._columns(exp.Star()) if self._count() else []
         aliases.inline(select, {name.upper() for name in columns}, self._columns)
