@@ -42,8 +42,7 @@ def create_view(context: Context, reader: Reader) -> Result:
     query = reader.rest()
     if query.params:
         raise compilation_error("Bind variables are not allowed in a view's definition.")
-    if any(table.name == name for table in _tables(context)):
-        raise already_exists(name.name)
+    _require_free(context, name)
     # A view is kept as text and expanded where it is used, so its calls are planned there.
     properties: dict[str, Any] = {"query": query.text, "column_names": names, "text": reader.sql}
     entry = CatalogEntry("VIEW", name, properties, comment=comment)
@@ -51,6 +50,12 @@ def create_view(context: Context, reader: Reader) -> Result:
         columns = plan.describe(lowering.lower(plan, rewritten(context, view_query(plan, entry))))
     properties["columns"] = [(column, type_name(duck)) for column, duck in columns]
     return objects.create(context, reader.creation, entry, copy_grants=bool(copy_grants))
+
+
+def _require_free(context: Context, name: Name) -> None:
+    """Views share their names with tables and streams."""
+    if context.catalog.get("STREAM", name) or any(t.name == name for t in _tables(context)):
+        raise already_exists(name.name)
 
 
 def _view_column(reader: Reader) -> str:
@@ -67,7 +72,9 @@ objects.serve_drop("VIEW")
 def alter_view(context: Context, reader: Reader) -> Result:
     _, entry = objects.read_target(context, reader, "VIEW")
     if entry and reader.accept("RENAME TO"):
-        return objects.rename(context, entry, context.resolve(reader.name()))
+        name = context.resolve(reader.name())
+        _require_free(context, name)
+        return objects.rename(context, entry, name)
     return objects.alter_comment(context, reader, entry)
 
 

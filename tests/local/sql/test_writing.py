@@ -289,3 +289,19 @@ def test_a_column_named_rowid_does_not_change_the_wrong_rows(db, column, write):
     assert "does not support this statement on a table with" in db.refusal(write)
     db("UPDATE t SET k = 3 WHERE k = 1")
     assert db("SELECT k FROM t ORDER BY k") == [(2,), (3,)]
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "ALTER VIEW v RENAME TO t",
+        "ALTER VIEW v RENAME TO s",
+        "CREATE OR REPLACE VIEW s AS SELECT 1 AS k",
+        "ALTER TABLE t RENAME TO v",
+    ],
+)
+def test_a_view_shares_no_name_with_a_table_or_stream(db, statement):
+    db("CREATE TABLE t (k INT)")
+    db("CREATE STREAM s ON TABLE t")
+    db("CREATE VIEW v AS SELECT 1 AS k")
+    assert "already exists" in db.refusal(statement)
