@@ -73,6 +73,7 @@ def alter_view(context: Context, reader: Reader) -> Result:
     _, entry = objects.read_target(context, reader, "VIEW")
     if entry and reader.accept("RENAME TO"):
         name = context.resolve(reader.name())
+        reader.end()
         _require_free(context, name)
         return objects.rename(context, entry, name)
     return objects.alter_comment(context, reader, entry)
@@ -121,7 +122,9 @@ def comment_on(context: Context, reader: Reader) -> Result:
     kind = reader.tokens[2].value
     entry = context.catalog.require(kind, context.resolve(reader.name()))
     reader.expect("IS")
-    context.catalog.put(replace(entry, comment=reader.string()))
+    comment = reader.string()
+    reader.end()
+    context.catalog.put(replace(entry, comment=comment))
     return Result.status()
 
 

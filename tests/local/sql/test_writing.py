@@ -305,3 +305,10 @@ def test_a_view_shares_no_name_with_a_table_or_stream(db, statement):
     db("CREATE STREAM s ON TABLE t")
     db("CREATE VIEW v AS SELECT 1 AS k")
     assert "already exists" in db.refusal(statement)
+
+
+@pytest.mark.parametrize("statement", ["COMMENT ON VIEW v IS 'a'", "ALTER VIEW v RENAME TO w"])
+def test_words_after_a_statement_are_refused(db, statement):
+    db("CREATE VIEW v AS SELECT 1 AS k")
+    assert "unexpected 'extra'" in db.refusal(f"{statement} extra")
+    assert db.column("SHOW VIEWS LIKE 'v'", "comment") == [""]
