@@ -211,6 +211,8 @@ class Reader:
                 raise compilation_error(f"duplicate property '{key}'.")
             self.expect("=")
             options[key] = self.value()
+            if key == "COMMENT" and not isinstance(options[key], str | None):
+                raise compilation_error("invalid value for property 'COMMENT': use a string.", 1422)
             self.accept(",")
         return options
 

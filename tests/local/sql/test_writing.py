@@ -312,3 +312,10 @@ def test_words_after_a_statement_are_refused(db, statement):
     db("CREATE VIEW v AS SELECT 1 AS k")
     assert "unexpected 'extra'" in db.refusal(f"{statement} extra")
     assert db.column("SHOW VIEWS LIKE 'v'", "comment") == [""]
+
+
+@pytest.mark.parametrize("comment", ["1.5", "('a', 'b')", "TRUE"])
+@pytest.mark.parametrize("statement", ["ALTER STAGE s SET", "CREATE STAGE s2", "CREATE ROLE r"])
+def test_a_comment_must_be_a_string(db, statement, comment):
+    db("CREATE STAGE s")
+    assert "'COMMENT': use a string" in db.refusal(f"{statement} COMMENT = {comment}")
