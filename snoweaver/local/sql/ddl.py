@@ -181,6 +181,8 @@ def _alter(plan: StatementPlan, tree: exp.Alter, written: Expr) -> Result:
     if tree.args.get("exists") and not _exists(plan, name):
         return Result.status()
     existing = {column.name for column in plan.table_columns(name)}
+    added = [column.name for column in tree.find_all(exp.ColumnDef)]
+    _check_names([*existing, *(column for column in added if column not in existing)])
     if rename := tree.find(exp.AlterRename):
         return _rename(plan, name, trees.name_of(rename.this))
     lowering.lower(plan, tree)
@@ -195,7 +197,12 @@ def _alter(plan: StatementPlan, tree: exp.Alter, written: Expr) -> Result:
 
 
 def _steps(plan: StatementPlan, table: Name, action: Expr) -> list[Expr]:
-    """What DuckDB must do for one action of ALTER TABLE."""
+    """What DuckDB must do for one action of ALTER TABLE.
+
+    DuckDB finds a column by its name in any case, so `targets_of` checks each name first.
+    """
+    if isinstance(action, exp.AlterColumn | exp.RenameColumn):
+        targets_of(plan, table, [action.this.name])
     match action:
         case exp.AddConstraint() | exp.Cluster() | exp.ClusterProperty():
             return []
@@ -206,6 +213,10 @@ def _steps(plan: StatementPlan, table: Name, action: Expr) -> list[Expr]:
             raise unsupported(f"ALTER TABLE ... DROP {action.kind}")
         case exp.Drop():
             listed = action.args["tables"]
+            if action.args.get("exists"):
+                existing = {column.name for column in plan.table_columns(table)}
+                listed = [column for column in listed if column.name in existing]
+            targets_of(plan, table, [column.name for column in listed])
             return [exp.Drop(**action.args | {"tables": [column]}) for column in listed]
         case exp.AlterSet() | exp.Set():
             raise unsupported("ALTER TABLE ... UNSET")

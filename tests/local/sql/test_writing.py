@@ -319,3 +319,20 @@ def test_words_after_a_statement_are_refused(db, statement):
 def test_a_comment_must_be_a_string(db, statement, comment):
     db("CREATE STAGE s")
     assert "'COMMENT': use a string" in db.refusal(f"{statement} COMMENT = {comment}")
+
+
+@pytest.mark.parametrize(
+    ("action", "cause"),
+    [
+        ('ADD COLUMN IF NOT EXISTS "A" INT', "does not support two columns"),
+        ("DROP COLUMN a", "invalid identifier 'A'"),
+        ("RENAME COLUMN a TO c", "invalid identifier 'A'"),
+        ("ALTER COLUMN a SET NOT NULL", "invalid identifier 'A'"),
+    ],
+)
+def test_alter_table_minds_the_case_of_a_column(db, action, cause):
+    db('CREATE TABLE t ("a" INT, b INT)')
+    assert cause in db.refusal(f"ALTER TABLE t {action}")
+    db("ALTER TABLE t DROP COLUMN IF EXISTS a")
+    db('ALTER TABLE t RENAME COLUMN "a" TO a')
+    assert db.column("DESCRIBE TABLE t", "name") == ["A", "B"]
