@@ -65,10 +65,10 @@ def _create(plan: StatementPlan, tree: exp.Create, written: Expr) -> Result:
         raise already_exists(name.name)
 
     model = tree.args.get("clone") or properties.find(exp.LikeProperty)
-    inherited = _constraints(plan, trees.name_of(model.this)) if model else []
+    definitions = sequences.number_columns(tree)
+    constraints = _inherited(plan, trees.name_of(model.this)) if model else _declared(plan, tree)
     _normalize_source(plan, tree, properties)
     creation = lowering.lower(plan, tree)
-    definitions = sequences.number_columns(creation)
     shape = plan.shape(creation.expression) if creation.expression else []
     _check_names([column for column, _ in shape] or [d.name for d in tree.find_all(exp.ColumnDef)])
     with_offset = (
@@ -76,9 +76,10 @@ def _create(plan: StatementPlan, tree: exp.Create, written: Expr) -> Result:
     )
     selected = [column for column, kind in shape if kind in with_offset]
     columns = column_properties.of_new_table(context, written, selected)
+    stored_as = Name("temp", "main", str(name)) if temporary else name
     if temporary:
         # It is registered only once it exists: its query may read a permanent table of that name.
-        trees.target_of(creation).replace(trees.table(Name("temp", "main", str(name))))
+        trees.target_of(creation).replace(trees.table(stored_as))
         creation.set("properties", exp.Properties(expressions=[exp.TemporaryProperty()]))
     translated = plan.translate(creation)
     plan.run_steps(translated)
@@ -96,15 +97,15 @@ def _create(plan: StatementPlan, tree: exp.Create, written: Expr) -> Result:
         "TABLE", name, vars(columns) | switches, comment=comment.name if comment else None
     )
     copy_grants = bool(properties.find(exp.CopyGrantsProperty))
-    if temporary:
-        connection.temporary_tables.add(name)
     if creation.expression:
-        place = connection.locate(name).quoted
+        place = stored_as.quoted
         for column, type_ in connection.run(f"FROM {place} LIMIT 0").columns:
             if wider := _WIDER.get(type_):
                 connection.run(f"ALTER TABLE {place} ALTER {quoted(column)} TYPE {wider}")
-        for change in inherited:
+        for change in constraints:
             connection.run(f"ALTER TABLE {place} ALTER {change}")
+    if temporary:
+        connection.temporary_tables.add(name)
     creating = Creation(replace=True, temporary=temporary)
     result = objects.create(context, creating, entry, copy_grants=copy_grants)
     if plan.offsets.dropped and not properties.find(exp.LikeProperty):
@@ -125,7 +126,18 @@ def _check_names(columns: list[str]) -> None:
             raise unsupported(f"two columns whose names differ only in case, such as {name}")
 
 
-def _constraints(plan: StatementPlan, table: Name) -> list[str]:
+def _declared(plan: StatementPlan, tree: exp.Create) -> list[str]:
+    """The defaults and NOT NULLs of a column list before AS, as DuckDB's ALTER clauses."""
+    changes = []
+    for column in tree.this.find_all(exp.ColumnDef) if tree.expression else ():
+        for constraint in column.find_all(exp.DefaultColumnConstraint, exp.NotNullColumnConstraint):
+            if not constraint.args.get("allow_null"):
+                clause = plan.translate(lowering.lower(plan, constraint)).sql
+                changes.append(f"{quoted(column.name)} SET {clause}")
+    return changes
+
+
+def _inherited(plan: StatementPlan, table: Name) -> list[str]:
     """The defaults and NOT NULLs that a copy of the table takes over, as DuckDB's ALTER clauses."""
     plan.table_columns(table)
     changes = []

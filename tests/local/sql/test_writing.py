@@ -336,3 +336,18 @@ def test_alter_table_minds_the_case_of_a_column(db, action, cause):
     db("ALTER TABLE t DROP COLUMN IF EXISTS a")
     db('ALTER TABLE t RENAME COLUMN "a" TO a')
     assert db.column("DESCRIBE TABLE t", "name") == ["A", "B"]
+
+
+@pytest.mark.parametrize("kind", ["TABLE", "TEMPORARY TABLE"])
+def test_a_column_list_before_a_query_keeps_its_constraints(db, kind):
+    columns = (
+        "k INT NOT NULL DEFAULT 4, n INT AUTOINCREMENT, d DATE DEFAULT CURRENT_DATE, s TEXT NULL"
+    )
+    create = f"CREATE OR REPLACE {kind} t ({columns}) AS SELECT {{}}, 0, NULL, NULL"
+    assert "NULL result" in db.refusal(create.format("NULL"))
+    assert db("SHOW TABLES") == []
+    db(create.format(1))
+    assert "NULL result" in db.refusal(create.format("NULL"))
+    db("INSERT INTO t (s) VALUES ('a')")
+    assert "NULL result" in db.refusal("INSERT INTO t (k) VALUES (NULL)")
+    assert db("SELECT k, n, d IS NULL FROM t ORDER BY k") == [(1, 0, True), (4, 1, False)]
