@@ -14,7 +14,7 @@ from functools import partial
 from typing import Any
 
 from snoweaver.local.copy.records import DataError
-from snoweaver.local.copy.variants import Variant, json_text, parse_variant, plain_text
+from snoweaver.local.copy.variants import Variant, parse_variant, plain_text, stored_text
 from snoweaver.local.stages.formats import FileFormat
 from snoweaver.local.syntax.datetime_formats import parse_datetime, parse_time
 from snoweaver.local.syntax.types import SqlType
@@ -146,5 +146,5 @@ def _binary(form: str, value: Any) -> str:
 
 def _variant(value: Any) -> str | None:
     if isinstance(value, str):
-        return parse_variant(value).text if value.strip() else None
-    return value.text if isinstance(value, Variant) else json_text(value)
+        return stored_text(parse_variant(value).value) if value.strip() else None
+    return stored_text(value.value if isinstance(value, Variant) else value)

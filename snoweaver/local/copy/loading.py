@@ -25,6 +25,7 @@ from snoweaver.local.errors import INVALID_IDENTIFIER, EngineError, compilation_
 from snoweaver.local.result import Column, Result
 from snoweaver.local.sql import trees
 from snoweaver.local.sql.column_properties import ColumnProperties, record_dropped_offsets
+from snoweaver.local.sql.functions.json_parsing import parsed_sql
 from snoweaver.local.sql.functions.offsets import has_offset
 from snoweaver.local.stages.locations import StageLocation, remote_file_missing
 from snoweaver.local.stages.storage import StoredFile
@@ -206,7 +207,10 @@ class TableLoad:
 
     def _insert(self, spool: Path) -> Result:
         names = ", ".join(quoted(column.name) for column in self._columns)
-        values = ", ".join(f"fields[{number}]" for number in range(1, len(self._columns) + 1))
+        values = ", ".join(
+            parsed_sql(f"fields[{number}]") if column.type.is_json else f"fields[{number}]"
+            for number, column in enumerate(self._columns, 1)
+        )
         table = self._context.connection.locate(self._table)
         return self._context.connection.run(
             f"INSERT INTO {table.quoted} ({names}) SELECT {values} FROM read_json(?, "

@@ -1,7 +1,6 @@
 """Semi-structured values on their way between files and tables, with every digit kept."""
 
 import json
-import math
 import re
 from collections import Counter
 from datetime import date, datetime, time
@@ -9,6 +8,7 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from snoweaver.local.copy.records import DataError
+from snoweaver.local.syntax.variant_tags import tagged_float, untagged
 
 # An array's SQL NULL. Strings are matched too, so that the word is left alone inside them.
 _UNDEFINED = re.compile(r'("(?:[^"\\]++|\\.)*+")|undefined')
@@ -22,9 +22,13 @@ class Variant(NamedTuple):
         return json_text(self.value)
 
 
+class _Double(Decimal):
+    """A number that is written with an exponent, which makes it a FLOAT in a VARIANT."""
+
+
 def decoder(allow_duplicate: bool = False) -> json.JSONDecoder:
     return json.JSONDecoder(
-        parse_float=Decimal, object_pairs_hook=None if allow_duplicate else _unique_keys
+        parse_float=_fraction, object_pairs_hook=None if allow_duplicate else _unique_keys
     )
 
 
@@ -38,19 +42,26 @@ def parse_variant(text: str) -> Variant:
 
 
 def json_text(value: Any) -> str:
+    return untagged(stored_text(value))
+
+
+def stored_text(value: Any) -> str:
+    """JSON as a VARIANT holds it, with each FLOAT tagged."""
     match value:
         case str():
             return _quote(value)
         case dict():
-            return "{" + ",".join(f"{_quote(k)}:{json_text(v)}" for k, v in value.items()) + "}"
+            return "{" + ",".join(f"{_quote(k)}:{stored_text(v)}" for k, v in value.items()) + "}"
         case list() | tuple():
-            return "[" + ",".join(map(json_text, value)) + "]"
+            return "[" + ",".join(map(stored_text, value)) + "]"
         case None:
             return "null"
-        case bool() | int() | Decimal():
+        case bool() | int():
             return str(value).lower()
-        case float():
-            return repr(value) if math.isfinite(value) else json.dumps(value)
+        case float() | _Double():
+            return tagged_float(float(value))
+        case Decimal():
+            return f"{value:f}"
     return _quote(plain_text(value))
 
 
@@ -78,6 +89,10 @@ def without_nulls(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: without_nulls(item) for key, item in value.items() if item is not None}
     return list(map(without_nulls, value)) if isinstance(value, list) else value
+
+
+def _fraction(text: str) -> Decimal:
+    return _Double(text) if "e" in text or "E" in text else Decimal(text)
 
 
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -406,3 +406,32 @@ def test_lengths_follow_a_table_through_changes(account):
         "COPY INTO u FROM @data/in TRUNCATECOLUMNS = TRUE",
     )
     assert account.rows("SELECT * FROM u") == [("abcd", "ab", "abcdef", "abc")]
+
+
+@pytest.mark.parametrize(
+    "source", ["@data", "@data FILE_FORMAT = (TYPE = JSON)", "(SELECT PARSE_JSON($1) FROM @data)"]
+)
+@pytest.mark.parametrize("text", ['{"b":{"d":1,"c":[1.50,2E-3]},"a":"1.0"}', "1e2", "1.0", "0.5"])
+def test_a_loaded_variant_is_the_one_that_parse_json_gives(account, source, text):
+    account.put("a", text)
+    account.sql(
+        "ALTER STAGE data SET FILE_FORMAT = (FIELD_DELIMITER = '|')",
+        "CREATE TABLE t (v VARIANT)",
+        f"COPY INTO t FROM {source}",
+    )
+    query = f"SELECT v = PARSE_JSON('{text}'), TYPEOF(v), TO_JSON(v) FROM "
+    parsed = account.rows(f"{query} (SELECT PARSE_JSON('{text}') AS v)")
+    assert account.rows(f"{query} t") == parsed
+
+
+def test_a_loaded_variant_keeps_a_parquet_double(account):
+    content = parquet_file(a=[1.0], b=[Decimal("0.25")])
+    load(account, content, "FILE_FORMAT = (TYPE = PARQUET)", "v VARIANT")
+    types = account.rows("SELECT TYPEOF(v:a), v:a::FLOAT, TYPEOF(v:b) FROM t")
+    assert types == [("DOUBLE", 1.0, "DECIMAL")]
+
+
+def test_a_loaded_variant_is_not_rounded(account):
+    options = "FILE_FORMAT = (TYPE = JSON)"
+    cause = refusal(account, '{"a": 0.12345678901234567890123}', options, "v VARIANT")
+    assert "a fraction of more than 17 digits" in cause

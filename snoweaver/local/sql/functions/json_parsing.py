@@ -53,6 +53,11 @@ def parsed(source: Expr, *, safe: bool, in_default: bool = False) -> Expr:
     return once(_PARSED.format("TRY_CAST(_x AS JSON)" if safe else "_x"), text)
 
 
+def parsed_sql(text: str) -> str:
+    """As `parsed`, for a statement that is written in DuckDB's own SQL."""
+    return f"[{_PARSED.format('_x')} FOR _x IN [{_STRICT} FOR _x IN [{text}]]][1]"
+
+
 def _is_strict_constant(source: Expr) -> bool:
     """`_STRICT` would leave it as it is, and takes DuckDB milliseconds to compile."""
     if not source.is_string or re.search(rf"{_MISREAD}|\.0+\b", source.name):
