@@ -13,6 +13,7 @@ from snoweaver.local.errors import unsupported
 from snoweaver.local.result import Column
 from snoweaver.local.sql import trees
 from snoweaver.local.sql.calls.plan import StatementPlan
+from snoweaver.local.sql.functions.conversions import UNCHECKED
 from snoweaver.local.stages.compression import detect_file
 from snoweaver.local.stages.formats import FileFormat
 from snoweaver.local.stages.locations import locate
@@ -122,6 +123,9 @@ def _name_fields(select: exp.Select) -> int:
     for field in list(select.find_all(exp.Parameter)):
         if field.name.isdigit() and field.find_ancestor(exp.Select) is select:
             width, name = max(width, int(field.name)), f"${int(field.name)}"
-            is_qualified = isinstance(field.parent, exp.Column)
-            field.replace(trees.name(name) if is_qualified else trees.column(name))
+            column = field.parent if isinstance(field.parent, exp.Column) else field
+            named = trees.column(name, column.text("table"))
+            # Jobs load their rows this way, and the check would triple the cost of each cast.
+            named.meta[UNCHECKED] = True
+            column.replace(named)
     return width

@@ -13,6 +13,7 @@ from snoweaver.local.sql.calls.plan import StatementPlan
 from snoweaver.local.sql.column_properties import ColumnProperties
 from snoweaver.local.sql.functions import json_sql
 from snoweaver.local.sql.functions.coercions import is_iso_datetime
+from snoweaver.local.sql.functions.conversions import MISREAD, number_text
 from snoweaver.local.sql.functions.offsets import has_offset
 from snoweaver.local.sql.inference import Shape, Types
 from snoweaver.local.syntax.names import Name
@@ -135,6 +136,9 @@ def converted_value(plan: StatementPlan, target: StoreTarget, kind: str, value: 
         needs_cast or (is_text and not is_iso_datetime(constant))
     ):
         return kinds.cast(value, target.type)
+    may_be_misread = kind == kinds.TEXT and (constant is None or MISREAD.search(constant))
+    if may_be_misread and kinds.is_number(kinds.of_duck_type(target.type)):
+        value = number_text(value)
     if kind == kinds.VARIANT and target.type != kinds.VARIANT:
         return trees.duck(json_sql.scalar("<0>"), value)
     if target.type == kinds.VARIANT and kind not in ("", kinds.VARIANT, kinds.TEXT):

@@ -351,3 +351,21 @@ def test_a_column_list_before_a_query_keeps_its_constraints(db, kind):
     db("INSERT INTO t (s) VALUES ('a')")
     assert "NULL result" in db.refusal("INSERT INTO t (k) VALUES (NULL)")
     assert db("SELECT k, n, d IS NULL FROM t ORDER BY k") == [(1, 0, True), (4, 1, False)]
+
+
+@pytest.mark.parametrize("text", ["1_000", "0x1F", "0b11"])
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "SELECT ?::INT",
+        "SELECT TO_NUMBER(?, 10, 2)",
+        "SELECT TO_VARIANT(?)::INT",
+        "SELECT ? + 1",
+        "SELECT ? = 1000",
+        "INSERT INTO t VALUES (?)",
+    ],
+)
+def test_text_that_only_duckdb_reads_as_a_number_is_refused(db, statement, text):
+    db("CREATE TABLE t (k INT)")
+    assert f"Numeric value '{text}' is not recognized" in db.refusal(statement, text)
+    db(statement, "1000")

@@ -6,7 +6,7 @@ from sqlglot import Expr, exp
 
 from snoweaver.local.sql import kinds, trees
 from snoweaver.local.sql.functions import dates
-from snoweaver.local.sql.functions.conversions import text
+from snoweaver.local.sql.functions.conversions import number_text, text
 from snoweaver.local.sql.functions.zones import CLOCK_READERS
 from snoweaver.local.sql.trees import duck, swap
 
@@ -125,4 +125,5 @@ def _convert(operand: Expr, kind: str) -> None:
     elif kind in kinds.DATETIMES:
         swap(operand, lambda value: dates.convert(value, kind))
     else:
+        operand = swap(operand, number_text) if kinds.of(operand) == kinds.TEXT else operand
         swap(operand, lambda value: kinds.noted(duck(f"CAST(<0> AS {kind})", value), kind))

@@ -1,11 +1,13 @@
 """Any value as text, or as a VARIANT."""
 
+import re
+
 from sqlglot import Expr, exp
 
 from snoweaver.local.sql import kinds
 from snoweaver.local.sql.functions import json_sql, zones
 from snoweaver.local.sql.functions.json_parsing import TOO_LONG
-from snoweaver.local.sql.trees import duck, once
+from snoweaver.local.sql.trees import duck, failure, note, once
 from snoweaver.local.syntax.variant_tags import TAG
 
 _CLOCK = "strftime(TRY_CAST(_x AS TIMESTAMP), '%Y-%m-%d %H:%M:%S.%g')"
@@ -26,6 +28,11 @@ _DIGITS = "rtrim(rtrim(CAST(_x AS VARCHAR), '0'), '.')"
 _FROM_DECIMAL = f"""CASE WHEN _x = round(_x) OR _x IS NULL
     OR abs(_x - cast_to_type({_DIGITS}::DOUBLE::VARCHAR, _x)) <= {{}}
     THEN CAST({_DIGITS} AS JSON) ELSE {TOO_LONG} END"""
+# DuckDB reads 1_000, 0x1F and 0b11 as numbers, and Snowflake does not.
+MISREAD = re.compile(r"\d_\d|0[xXbB]")
+_NO_NUMBER = failure("'Numeric value ''' || _x || ''' is not recognized'", "VARCHAR")
+# The key under which a column notes that `number_text` is to leave it alone.
+UNCHECKED = "unchecked"
 
 
 def text(value: Expr) -> Expr:
@@ -49,6 +56,16 @@ def scalar(value: Expr) -> Expr:
     if kinds.of(value) != kinds.VARIANT:
         return value
     return kinds.noted(duck(json_sql.scalar("<0>"), value), kinds.TEXT)
+
+
+def number_text(value: Expr, *, safe: bool = False) -> Expr:
+    """Text for a cast to a number, checked for the spellings that only DuckDB would read."""
+    if not safe and (
+        note(value, UNCHECKED) or (value.is_string and not MISREAD.search(value.name))
+    ):
+        return value
+    refusal = "NULL" if safe else _NO_NUMBER
+    return once(f"if(regexp_matches(_x, '{MISREAD.pattern}'), {refusal}, _x)", value)
 
 
 def as_json(value: Expr) -> Expr:

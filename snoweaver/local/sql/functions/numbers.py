@@ -6,7 +6,7 @@ from sqlglot import Expr, exp
 
 from snoweaver.local.errors import unsupported
 from snoweaver.local.sql import kinds, trees
-from snoweaver.local.sql.functions.conversions import text
+from snoweaver.local.sql.functions.conversions import number_text, text
 from snoweaver.local.sql.trees import duck, once
 from snoweaver.local.syntax.types import SqlType
 
@@ -51,9 +51,8 @@ def translate(node: Expr) -> Expr:
 
 def cast(value: Expr, type_: str, *, safe: bool = False) -> Expr:
     verb, kind = "TRY_CAST" if safe else "CAST", kinds.of(value)
-    if safe and kind == kinds.TEXT:
-        # DuckDB would read 1_000 and 0x1F.
-        value = duck("regexp_replace(<0>, '[_xXbB]', '?')", value)
+    if kind == kinds.TEXT:
+        value = number_text(value, safe=safe)
     if type_ in ("HUGEINT", "INT128") and kind not in (kinds.TEXT, kinds.INTEGER):
         # Straight to an integer, DuckDB rounds a half to the even neighbour.
         value = duck(f"{verb}(<0> AS DECIMAL(38, 0))", value)
