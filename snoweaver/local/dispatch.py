@@ -41,8 +41,8 @@ def execute(context: Context, sql: str, params: Sequence[Any]) -> Result:
 
 
 def describe(context: Context, sql: str, params: Sequence[Any]) -> Sequence[Column]:
+    from snoweaver.local.plain_statements import describe_query
     from snoweaver.local.routines.procedures import describe_call
-    from snoweaver.local.sql.statements import describe_query
 
     with _running(context):
         reader = Reader(sql, params)
@@ -92,7 +92,7 @@ def _dispatch(context: Context, reader: Reader) -> Result:
             if (result := handler(context, reader)) is not None:
                 return result
 
-    from snoweaver.local.sql.statements import run_plain
+    from snoweaver.local.plain_statements import run_plain
 
     reader.position = 0
     return run_plain(context, reader)

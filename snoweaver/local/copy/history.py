@@ -3,23 +3,16 @@
 It is stored in the table's own database, so that it commits and rolls back with the rows.
 """
 
-from __future__ import annotations
-
 import json
 import threading
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
 from snoweaver.local.core.context import Context
-from snoweaver.local.core.registry import around, on_drop
+from snoweaver.local.core.registry import on_drop
 from snoweaver.local.core.store import CatalogEntry
-from snoweaver.local.result import Result
 from snoweaver.local.stages.locations import StageLocation
 from snoweaver.local.stages.storage import StoredFile
 from snoweaver.local.syntax.names import Name
-
-if TYPE_CHECKING:
-    from sqlglot import Expr
 
 # A temporary table's load history ends with its session.
 _TEMPORARY = Name("temp", "main", "_loads")
@@ -73,13 +66,3 @@ class LoadHistory:
 def forget_dropped(context: Context, entry: CatalogEntry) -> None:
     if not entry.temporary:
         LoadHistory(context, entry.name, entry).clear()
-
-
-@around
-def forget_truncated(context: Context, tree: Expr, run: Callable[[Expr], Result]) -> Result:
-    truncated = tree.expressions[0] if tree.key == "truncatetable" else None
-    name = truncated and Name(truncated.catalog, truncated.db, truncated.name)
-    result = run(tree)
-    if name:
-        LoadHistory(context, name).clear()
-    return result

@@ -29,7 +29,6 @@ from snoweaver.local.sql.functions.json_parsing import parsed_sql
 from snoweaver.local.sql.functions.offsets import has_offset
 from snoweaver.local.stages.locations import StageLocation, remote_file_missing
 from snoweaver.local.stages.storage import StoredFile
-from snoweaver.local.streams.changes import all_streams
 from snoweaver.local.streams.writing import run_with_streams
 from snoweaver.local.syntax.names import Name, quoted
 from snoweaver.local.syntax.types import parse_type
@@ -104,8 +103,8 @@ class TableLoad:
                 loaded = [file for file in self._files() if self._spool(file, rows)]
             if spool.stat().st_size:
                 # Run as an INSERT would be, so that the tasks which wait on its streams wake up.
-                insert, streams = exp.Insert(this=trees.table(self._table)), all_streams(context)
-                run_with_streams(context, insert, lambda _: self._insert(spool), streams)
+                insert = exp.Insert(this=trees.table(self._table))
+                run_with_streams(context, insert, lambda _: self._insert(spool))
                 record_dropped_offsets(context, self._table, self._with_offsets)
             self._history.record(place, loaded)
             if self._options.purge:

@@ -12,8 +12,7 @@ from snoweaver.local.errors import compilation_error
 from snoweaver.local.result import Column, Result
 from snoweaver.local.sql.calls import lowering
 from snoweaver.local.sql.calls.plan import StatementPlan
-from snoweaver.local.sql.expansion import read
-from snoweaver.local.sql.statements import rewritten
+from snoweaver.local.sql.expansion import read, rewritten
 from snoweaver.local.sql.translation import Translated
 from snoweaver.local.streams.writing import consuming
 from snoweaver.local.syntax.reader import Fragment, Reader

@@ -21,7 +21,6 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 Handler = Callable[["Context", "Reader"], Result | None]
 Rewrite = Callable[["Context", "Expr"], "Expr"]
-Wrapper = Callable[["Context", "Expr", Callable[["Expr"], Result]], Result]
 DropListener = Callable[["Context", "CatalogEntry"], None]
 
 
@@ -42,7 +41,6 @@ class Builtin:
 
 STATEMENTS: dict[str, list[Handler]] = {}
 REWRITES: list[Rewrite] = []
-WRAPPERS: list[Wrapper] = []
 FUNCTIONS: dict[str, Builtin] = {}
 TABLE_FUNCTIONS: dict[str, Callable[..., Result]] = {}
 INFORMATION_VIEWS: dict[str, Callable[[Context, str], Result]] = {}
@@ -68,15 +66,6 @@ def rewrite(function: Rewrite) -> Rewrite:
     """Sees the syntax tree of each plain statement before it runs, and returns it or another."""
     REWRITES.append(function)
     return function
-
-
-def around(wrapper: Wrapper) -> Wrapper:
-    """Runs each plain statement as `wrapper(context, tree, run)`, in the statement's transaction.
-
-    Unlike a rewrite, it is skipped when a statement is only described.
-    """
-    WRAPPERS.append(wrapper)
-    return wrapper
 
 
 def function(name: str, returns: str = "VARCHAR") -> Callable[[F], F]:

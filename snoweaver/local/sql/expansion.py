@@ -30,14 +30,18 @@ def read(
     return _expand(plan, context, parse(context, reader, plan.binds), within)
 
 
+def rewritten(context: Context, tree: Expr) -> Expr:
+    for rewrite in REWRITES:
+        tree = rewrite(context, tree)
+    return tree
+
+
 def check_function(context: Context, routine: Routine) -> None:
     """Compiles a SQL function's body, as Snowflake does when it is created."""
     with StatementPlan(context) as plan:
         nulls: dict[str, Expr] = {parameter.name: exp.Null() for parameter in routine.parameters}
         body = inlining.body_of(plan, routine, nulls, partial(_expand_body, plan, ()))
-        for rewrite in REWRITES:
-            body = rewrite(context, body)
-        given = len(plan.describe(lowering.lower(plan, body)))
+        given = len(plan.describe(lowering.lower(plan, rewritten(context, body))))
     declared = len(routine.columns) if routine.columns else 1
     if given != declared:
         raise compilation_error(f"The body gives {given} columns, and RETURNS declares {declared}.")

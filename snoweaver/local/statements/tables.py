@@ -28,8 +28,7 @@ _TABLE_OPTIONS = (
 def create_view(context: Context, reader: Reader) -> Result:
     from snoweaver.local.sql.calls import lowering
     from snoweaver.local.sql.calls.plan import StatementPlan
-    from snoweaver.local.sql.expansion import view_query
-    from snoweaver.local.sql.statements import rewritten
+    from snoweaver.local.sql.expansion import rewritten, view_query
 
     name = context.resolve(reader.name())
     names = reader.items(lambda: _view_column(reader)) if reader.at("(") else []

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from snoweaver.local.core.context import Context
-from snoweaver.local.core.registry import around, rewrite
-from snoweaver.local.result import Result
+from snoweaver.local.core.registry import rewrite
 from snoweaver.local.streams.changes import all_streams
 
 if TYPE_CHECKING:
@@ -21,11 +19,3 @@ def _read_streams(context: Context, tree: Expr) -> Expr:
     if streams := all_streams(context):
         expand_streams(context, tree, streams)
     return tree
-
-
-@around
-def _keep_streams(context: Context, tree: Expr, run: Callable[[Expr], Result]) -> Result:
-    from snoweaver.local.streams.writing import run_with_streams
-
-    streams = all_streams(context)
-    return run_with_streams(context, tree, run, streams) if streams else run(tree)

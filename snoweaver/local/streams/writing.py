@@ -1,6 +1,6 @@
 """Statements that write: they add to their table's streams, and consume those that they read."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
 from sqlglot import Expr, exp
@@ -18,11 +18,9 @@ from snoweaver.local.syntax.names import Name
 RunStatement = Callable[[Expr], Result]
 
 
-def run_with_streams(
-    context: Context, tree: Expr, run: RunStatement, streams: Mapping[Name, ChangeStream]
-) -> Result:
-    target = _target(tree)
-    if target is None:
+def run_with_streams(context: Context, tree: Expr, run: RunStatement) -> Result:
+    target, streams = _target(tree), all_streams(context)
+    if target is None or not streams:
         return run(tree)
     stored_as = context.connection.locate(target)
     on_target = [stream for stream in streams.values() if stream.table == stored_as]

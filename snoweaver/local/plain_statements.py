@@ -8,16 +8,17 @@ from itertools import islice, takewhile
 
 from sqlglot import Expr, exp
 
+from snoweaver.local.copy.history import LoadHistory
 from snoweaver.local.core.context import Context
-from snoweaver.local.core.registry import REWRITES, WRAPPERS
 from snoweaver.local.errors import INVALID_IDENTIFIER, EngineError, or_a_gap, unsupported
 from snoweaver.local.result import Column, Result
 from snoweaver.local.sql import ddl, dml, kinds, trees
 from snoweaver.local.sql.calls import lowering
 from snoweaver.local.sql.calls.plan import StatementPlan
-from snoweaver.local.sql.expansion import read
+from snoweaver.local.sql.expansion import read, rewritten
 from snoweaver.local.sql.functions import offsets
 from snoweaver.local.sql.inference import Shape
+from snoweaver.local.streams.writing import run_with_streams
 from snoweaver.local.syntax.reader import Reader
 from snoweaver.local.syntax.types import columns_from_duck, result_from_duck
 
@@ -32,12 +33,21 @@ _OTHER_VERBS = (
 # These continue the name of a statement, as in CREATE DYNAMIC TABLE.
 _KIND_WORDS = ("TABLE", "TABLES", "VIEW", "VIEWS", "ACCESS", "POLICY", "KEYS", "COLUMN", "SCHEMA")
 _MODIFIERS = ("OR", "REPLACE", "TEMPORARY", "TEMP", "VOLATILE", "LOCAL", "GLOBAL", "TRANSIENT")
+
+
+def _truncate(plan: StatementPlan, tree: Expr) -> Result:
+    table = trees.name_of(tree.expressions[0])
+    result = dml.truncate(plan, tree)
+    LoadHistory(plan.context, table).clear()
+    return result
+
+
 _RUNNERS: dict[type[Expr], Callable[[StatementPlan, Expr], Result]] = {
     exp.Insert: dml.insert,
     exp.Update: dml.update,
     exp.Delete: dml.delete,
     exp.Merge: dml.merge,
-    exp.TruncateTable: dml.truncate,
+    exp.TruncateTable: _truncate,
     **dict.fromkeys((exp.Create, exp.Drop, exp.Alter), ddl.run),
 }
 
@@ -60,16 +70,13 @@ def _is_metadata(word: str) -> bool:
 def _run_plain(context: Context, reader: Reader) -> Result:
     with StatementPlan(context) as plan:
         tree = read(plan, context, reader)
-        run: Callable[[Expr], Result] = partial(_run, plan)
-        for wrapper in WRAPPERS:
-            run = partial(_wrapped, wrapper, context, run)
         if isinstance(tree, exp.Query):
-            return run(tree)
+            return _run(plan, tree)
         locks = isinstance(tree, exp.Update | exp.Delete | exp.Merge)
         altering = isinstance(tree, exp.Alter | exp.Drop)
         locked = trees.name_of(tree.this) if locks else None
         with nullcontext() if altering else context.writing(locked):
-            return run(tree)
+            return run_with_streams(context, tree, partial(_run, plan))
 
 
 def describe_query(context: Context, reader: Reader) -> list[Column]:
@@ -91,18 +98,6 @@ def _check_kind(reader: Reader) -> None:
     if any(map(reader.at, _OTHER_VERBS)):
         raise unsupported(" ".join([*words[:2], *takewhile(_KIND_WORDS.__contains__, words[2:])]))
     raise reader.unexpected()
-
-
-def _wrapped(
-    wrapper: Callable[..., Result], context: Context, run: Callable[[Expr], Result], tree: Expr
-) -> Result:
-    return wrapper(context, tree, run)
-
-
-def rewritten(context: Context, tree: Expr) -> Expr:
-    for rewrite in REWRITES:
-        tree = rewrite(context, tree)
-    return tree
 
 
 def _run(plan: StatementPlan, tree: Expr) -> Result:
