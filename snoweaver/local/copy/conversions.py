@@ -7,12 +7,12 @@ ON_ERROR needs to know of each row.
 import base64
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from datetime import date, datetime, time
 from decimal import ROUND_HALF_UP, Context, Decimal
 from functools import partial
 from typing import Any
 
+from snoweaver.local.catalog.columns import StoredColumn
 from snoweaver.local.copy.records import DataError
 from snoweaver.local.copy.variants import Variant, parse_variant, plain_text, stored_text
 from snoweaver.local.stages.formats import FileFormat
@@ -28,16 +28,7 @@ _BOOLEANS = dict.fromkeys(["true", "t", "yes", "y", "on", "1"], "true") | dict.f
 )
 
 
-@dataclass(frozen=True)
-class TargetColumn:
-    name: str
-    type: SqlType
-    nullable: bool
-    # The most characters that a text column holds, if it says.
-    length: int | None
-
-
-def converter(column: TargetColumn, file_format: FileFormat, *, truncate: bool) -> Converter:
+def converter(column: StoredColumn, file_format: FileFormat, *, truncate: bool) -> Converter:
     convert, semi_structured = _for_type(column.type, file_format), column.type.is_json
 
     def checked(value: Any) -> str | None:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
-from snoweaver.local.copy.conversions import TargetColumn
+from snoweaver.local.catalog.columns import StoredColumn
 from snoweaver.local.copy.options import LoadOptions
 from snoweaver.local.copy.records import DataError
 from snoweaver.local.copy.sources import read_records
@@ -31,7 +31,7 @@ _SPELLINGS = {
 def evolve(
     context: Context,
     table: Name,
-    columns: Sequence[TargetColumn],
+    columns: Sequence[StoredColumn],
     files: Iterable[StoredFile],
     options: LoadOptions,
 ) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from snoweaver.local.copy.conversions import TargetColumn
+from snoweaver.local.catalog.columns import StoredColumn
 from snoweaver.local.copy.options import LoadOptions
 from snoweaver.local.copy.records import DataError, Record
 from snoweaver.local.copy.sources import METADATA_TYPES, ROW_NUMBER, file_metadata, read_records
@@ -16,7 +16,7 @@ Layout = Callable[[StoredFile], Iterator[Record]]
 
 
 class ByPosition:
-    def __init__(self, columns: Sequence[TargetColumn], options: LoadOptions) -> None:
+    def __init__(self, columns: Sequence[StoredColumn], options: LoadOptions) -> None:
         self._width = len(columns)
         self._format = options.file_format
         if self._format.type != "CSV" and not (len(columns) == 1 and columns[0].type.is_json):
@@ -40,7 +40,7 @@ class ByPosition:
 
 
 class ByName:
-    def __init__(self, columns: Sequence[TargetColumn], options: LoadOptions) -> None:
+    def __init__(self, columns: Sequence[StoredColumn], options: LoadOptions) -> None:
         self._format = options.file_format
         self._fold = options.fold
         self._names = [self._fold(column.name) for column in columns]

@@ -13,7 +13,8 @@ from typing import IO
 
 from sqlglot import exp
 
-from snoweaver.local.copy.conversions import TargetColumn, converter
+from snoweaver.local.catalog.columns import StoredColumn
+from snoweaver.local.copy.conversions import converter
 from snoweaver.local.copy.evolution import evolve
 from snoweaver.local.copy.history import LoadHistory
 from snoweaver.local.copy.layouts import ByName, ByPosition, Layout
@@ -29,9 +30,9 @@ from snoweaver.local.sql.functions.json_parsing import parsed_sql
 from snoweaver.local.sql.functions.offsets import has_offset
 from snoweaver.local.stages.locations import StageLocation, remote_file_missing
 from snoweaver.local.stages.storage import StoredFile
+from snoweaver.local.statements.tables import require_relation
 from snoweaver.local.streams.writing import run_with_streams
 from snoweaver.local.syntax.names import Name, quoted
-from snoweaver.local.syntax.types import parse_type
 
 _ROWS_BETWEEN_CHECKS = 10_000
 _encode = json.JSONEncoder(ensure_ascii=False).encode
@@ -219,15 +220,11 @@ class TableLoad:
         )
 
 
-def _columns(context: Context, table: Name, names: Sequence[str]) -> list[TargetColumn]:
-    if context.catalog.get("VIEW", table):
+def _columns(context: Context, table: Name, names: Sequence[str]) -> list[StoredColumn]:
+    entry, listed = require_relation(context, table)
+    if entry.kind == "VIEW":
         raise compilation_error(f"{table} is a view, and COPY INTO loads tables.")
-    described = context.execute(f"DESCRIBE TABLE {table.quoted}").rows
-    lengths = ColumnProperties.of(context, table).text_lengths
-    columns = {
-        name: TargetColumn(name, parse_type(type_), nullable == "Y", lengths.get(name))
-        for name, type_, _, nullable, *_ in described
-    }
+    columns = {column.name: column for column in listed}
     for name in names:
         if name not in columns:
             raise compilation_error(f"invalid identifier '{name}'", INVALID_IDENTIFIER)

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from sqlglot import Expr, exp
 
 from snoweaver.local.catalog import objects
+from snoweaver.local.catalog.columns import DEFAULT_LENGTH, columns_of
 from snoweaver.local.core.store import CatalogEntry
 from snoweaver.local.errors import EngineError, already_exists, compilation_error, unsupported
 from snoweaver.local.result import Result
@@ -20,7 +21,6 @@ _UNENFORCED = (
     *(exp.PrimaryKey, exp.ForeignKey, exp.Constraint, exp.Reference, exp.CommentColumnConstraint),
     *(exp.PrimaryKeyColumnConstraint, exp.UniqueColumnConstraint),
 )
-_DEFAULT_LENGTH = 16_777_216
 # The types that DuckDB gives a small constant or a NULL are too narrow for later inserts.
 _WIDER = {"INTEGER": "HUGEINT", "BIGINT": "HUGEINT", '"NULL"': "VARCHAR"}
 
@@ -141,13 +141,11 @@ def _inherited(plan: StatementPlan, table: Name) -> list[str]:
     """The defaults and NOT NULLs that a copy of the table takes over, as DuckDB's ALTER clauses."""
     plan.table_columns(table)
     changes = []
-    for name, _, nullable, _, default, _ in plan.context.duck(
-        f"DESCRIBE {plan.context.connection.locate(table).quoted}"
-    ):
-        if default is not None:
-            changes.append(f"{quoted(name)} SET DEFAULT {default}")
-        if nullable == "NO":
-            changes.append(f"{quoted(name)} SET NOT NULL")
+    for column in columns_of(plan.context, table):
+        if column.default is not None:
+            changes.append(f"{quoted(column.name)} SET DEFAULT {column.default}")
+        if not column.nullable:
+            changes.append(f"{quoted(column.name)} SET NOT NULL")
     return changes
 
 
@@ -244,7 +242,7 @@ def _steps(plan: StatementPlan, table: Name, action: Expr) -> list[Expr]:
 def _check_new_type(plan: StatementPlan, table: Name, column: str, type_: exp.DataType) -> None:
     (old,) = targets_of(plan, table, [column])
     length = kinds.length_of(type_) if old.type == kinds.TEXT else None
-    is_shorter = length and length < (old.length or _DEFAULT_LENGTH)
+    is_shorter = length and length < (old.length or DEFAULT_LENGTH)
     if is_shorter or kinds.of_type(type_) != kinds.of_duck_type(old.type):
         raise compilation_error(
             f"cannot change column {column} to {type_.sql('snowflake')}. "

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from snoweaver.local.catalog import objects
+from snoweaver.local.catalog.columns import DEFAULT_LENGTH, StoredColumn, columns_of
 from snoweaver.local.catalog.show import CREATED_ON, show
 from snoweaver.local.core.context import Context
 from snoweaver.local.core.registry import information_view, statement
@@ -12,10 +13,9 @@ from snoweaver.local.errors import already_exists, compilation_error, not_found,
 from snoweaver.local.result import Column, Result
 from snoweaver.local.syntax.names import Name
 from snoweaver.local.syntax.reader import Reader
-from snoweaver.local.syntax.types import parse_type, type_name
+from snoweaver.local.syntax.types import type_name
 
 _NUMBER = "NUMBER(38,0)"
-_DEFAULT_LENGTH = 16_777_216
 _TABLE_OPTIONS = (
     "COMMENT",
     "CHANGE_TRACKING",
@@ -151,28 +151,33 @@ def show_views(context: Context, reader: Reader) -> Result:
 def describe_table(context: Context, reader: Reader) -> Result:
     name = context.resolve(reader.name())
     reader.end()
-    with context.engine.transactions.altering:
-        entry = next((found for found in _relations(context) if found.name == name), None)
-        if entry is None:
-            raise not_found("table", name)
-        listed = _columns(context, entry)
+    entry, listed = require_relation(context, name)
     names = ("name", "type", "kind", "null?", "default", "primary key", "unique key", "check")
     columns = [*map(Column, (*names, "expression", "comment", "policy name", "privacy domain"))]
     keys = entry.properties.get("column_keys", {})
     comments = entry.properties.get("column_comments", {})
     rows = [
         (
-            column,
-            _sized(entry, column, type_),
+            column.name,
+            column.type_text,
             "COLUMN",
-            "Y" if nullable else "N",
-            default,
-            *("Y" if keys.get(column) == key else "N" for key in ("PRIMARY", "UNIQUE")),
-            *(None, None, comments.get(column), None, None),
+            "Y" if column.nullable else "N",
+            column.default,
+            *("Y" if keys.get(column.name) == key else "N" for key in ("PRIMARY", "UNIQUE")),
+            *(None, None, comments.get(column.name), None, None),
         )
-        for column, type_, nullable, default in listed
+        for column in listed
     ]
     return Result(columns, rows)
+
+
+def require_relation(context: Context, name: Name) -> tuple[CatalogEntry, list[StoredColumn]]:
+    """A table or a view with its columns, read while no ALTER TABLE is half done."""
+    with context.engine.transactions.altering:
+        entry = next((found for found in _relations(context) if found.name == name), None)
+        if entry is None:
+            raise not_found("table", name)
+        return entry, columns_of(context, name)
 
 
 @information_view("TABLES")
@@ -207,14 +212,14 @@ def columns_view(context: Context, database: str) -> Result:
     columns = [*map(Column, (*names, "IS_NULLABLE", "DATA_TYPE"))]
     rows = []
     for entry in _relations(context):
-        listed = _columns(context, entry) if entry.name.database == database else []
-        for position, (name, text, nullable, default) in enumerate(listed, 1):
-            type_ = parse_type(text)
+        listed = columns_of(context, entry.name) if entry.name.database == database else []
+        for position, column in enumerate(listed, 1):
+            type_ = column.type
             size = (type_.precision, type_.scale) if type_.base == "NUMBER" else (None, None)
-            base = parse_type(_sized(entry, name, text)).base.replace("VARCHAR", "TEXT")
-            length = _length(entry, name) if base == "TEXT" else None
-            is_nullable = "YES" if nullable else "NO"
-            rows.append((*entry.name, name, default, is_nullable, base, position, *size, length))
+            base = type_.base.replace("VARCHAR", "TEXT")
+            length = (column.length or DEFAULT_LENGTH) if base == "TEXT" else None
+            described = (column.name, column.default, "YES" if column.nullable else "NO", base)
+            rows.append((*entry.name, *described, position, *size, length))
     return Result([*columns, *(Column(name, _NUMBER) for name in numbers)], rows)
 
 
@@ -263,25 +268,3 @@ def _count(context: Context, entry: CatalogEntry) -> Any:
         return None
     table = context.connection.locate(entry.name)
     return context.duck(f"SELECT count(*) FROM {table.quoted}")[0][0]
-
-
-def _columns(context: Context, entry: CatalogEntry) -> list[tuple[str, str, bool, str | None]]:
-    if entry.kind == "VIEW":
-        return [(name, type_, True, None) for name, type_ in entry.properties["columns"]]
-    described = context.duck(f"DESCRIBE {context.connection.locate(entry.name).quoted}")
-    return [(row[0], type_name(row[1]), row[2] == "YES", row[4]) for row in described]
-
-
-def _length(entry: CatalogEntry, column: str) -> int:
-    return int(entry.properties.get("text_lengths", {}).get(column, _DEFAULT_LENGTH))
-
-
-def _sized(entry: CatalogEntry, column: str, type_: str) -> str:
-    """A type as DESCRIBE spells it, with the sizes that a definition may leave out."""
-    if declared := entry.properties.get("declared_types", {}).get(column):
-        return str(declared)
-    if type_ == "VARCHAR":
-        return f"VARCHAR({_length(entry, column)})"
-    if type_ == "BINARY":
-        return f"BINARY({_DEFAULT_LENGTH // 2})"
-    return f"{type_}(9)" if type_.startswith("TIME") else type_
