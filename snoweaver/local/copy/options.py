@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 from snoweaver.local.errors import compilation_error
@@ -31,71 +30,43 @@ _MATCHES = ("NONE", "CASE_SENSITIVE", "CASE_INSENSITIVE")
 _ON_ERROR = re.compile(r"ABORT_STATEMENT|CONTINUE|SKIP_FILE(?:_(0*[1-9]\d*)(%)?)?")
 
 
-@dataclass(frozen=True)
 class OnError:
-    action: str
-    count: int = 1
-    percent: bool = False
-
-    @classmethod
-    def of(cls, text: str) -> "OnError":
+    def __init__(self, text: str) -> None:
         if not (match := _ON_ERROR.fullmatch(text.upper())):
             raise invalid_value("ON_ERROR", text)
-        return cls(match[0], int(match[1] or 1), bool(match[2]))
-
-    @property
-    def aborts(self) -> bool:
-        return self.action == "ABORT_STATEMENT"
+        self._action, self._count, self._percent = match[0], int(match[1] or 1), bool(match[2])
+        self.aborts = self._action == "ABORT_STATEMENT"
 
     def limit(self, rows: int) -> int:
         """The number of errors at which a file of so many rows is left out."""
-        if self.action == "CONTINUE":
+        if self._action == "CONTINUE":
             return max(rows, 1)
-        return rows * self.count // 100 + 1 if self.percent else self.count
+        return rows * self._count // 100 + 1 if self._percent else self._count
 
 
-@dataclass(frozen=True)
 class LoadOptions:
-    file_format: FileFormat
-    files: list[str]
-    pattern: str | None
-    on_error: OnError
-    size_limit: int | None
-    purge: bool
-    failed_only: bool
-    by_name: bool
-    # Applied to a column's name and to a file's before they are compared.
-    fold: Callable[[str], str]
-    # A METADATA$ column for each table column that takes one.
-    metadata: dict[str, str]
-    force: bool
-    truncate: bool
-
-    @classmethod
-    def of(cls, given: dict[str, Any], file_format: FileFormat) -> "LoadOptions":
+    def __init__(self, given: dict[str, Any], file_format: FileFormat) -> None:
         refuse(given, _UNSUPPORTED, "COPY INTO")
         given = {key: value for key, value in given.items() if key not in _UNSUPPORTED}
         values = _DEFAULTS | checked(given, _DEFAULTS, "COPY INTO a table")
-        on_error = OnError.of(values["ON_ERROR"])
+        self.file_format = file_format
+        self.files: list[str] = list(dict.fromkeys(values["FILES"]))
+        self.pattern: str | None = values["PATTERN"] if "PATTERN" in given else None
+        self.on_error = OnError(values["ON_ERROR"])
+        self.size_limit: int | None = values["SIZE_LIMIT"] if "SIZE_LIMIT" in given else None
+        self.purge: bool = values["PURGE"]
+        self.failed_only: bool = values["RETURN_FAILED_ONLY"]
         match = choice("MATCH_BY_COLUMN_NAME", values["MATCH_BY_COLUMN_NAME"], _MATCHES)
-        options = cls(
-            file_format=file_format,
-            files=list(dict.fromkeys(values["FILES"])),
-            pattern=values["PATTERN"] if "PATTERN" in given else None,
-            on_error=on_error,
-            size_limit=values["SIZE_LIMIT"] if "SIZE_LIMIT" in given else None,
-            purge=values["PURGE"],
-            failed_only=values["RETURN_FAILED_ONLY"],
-            by_name=match != "NONE",
-            fold=str.upper if match == "CASE_INSENSITIVE" else str,
-            metadata={key: str(name) for key, name in values["INCLUDE_METADATA"].items()},
-            force=values["FORCE"],
-            truncate=values["TRUNCATECOLUMNS"] or not values["ENFORCE_LENGTH"],
-        )
-        if "FILES" in given and not 0 < len(options.files) <= MAX_NAMED_FILES:
+        self.by_name = match != "NONE"
+        # Applied to a column's name and to a file's before they are compared.
+        self.fold: Callable[[str], str] = str.upper if match == "CASE_INSENSITIVE" else str
+        # A METADATA$ column for each table column that takes one.
+        self.metadata = {key: str(name) for key, name in values["INCLUDE_METADATA"].items()}
+        self.force: bool = values["FORCE"]
+        self.truncate: bool = values["TRUNCATECOLUMNS"] or not values["ENFORCE_LENGTH"]
+        if "FILES" in given and not 0 < len(self.files) <= MAX_NAMED_FILES:
             raise compilation_error(f"FILES takes 1 to {MAX_NAMED_FILES} names.")
-        options._check()
-        return options
+        self._check()
 
     def _check(self) -> None:
         csv, header = self.file_format.type == "CSV", self.file_format["PARSE_HEADER"]

@@ -28,7 +28,7 @@ def _load(context: Context, reader: Reader) -> Result:
     given = (selection.options if selection else {}) | reader.options()
     reader.end()
     file_format = resolve_format(context, given.pop("FILE_FORMAT", place.file_format))
-    options = LoadOptions.of(given, file_format)
+    options = LoadOptions(given, file_format)
     if options.by_name and (selection or columns):
         raise compilation_error("MATCH_BY_COLUMN_NAME takes no column list and no transformation.")
     return TableLoad(context, table, columns, place, selection, options).run()
