@@ -1,6 +1,7 @@
 """Databases and schemas."""
 
 from dataclasses import replace
+from functools import partial
 
 from snoweaver.local.catalog import grants, objects
 from snoweaver.local.catalog.show import CREATED_ON, common_columns, read_filter
@@ -13,110 +14,101 @@ from snoweaver.local.syntax.names import Name
 from snoweaver.local.syntax.reader import Reader
 
 
-def exists(context: Context, place: Name) -> bool:
+def exists(context: Context, container: Name) -> bool:
     databases = context.engine.databases
-    if place.schema:
-        return place.schema in databases.schemas(place.database)
-    return place.database in databases.names()
+    if container.schema:
+        return container.schema in databases.schemas(container.database)
+    return container.database in databases.names()
 
 
-@statement("CREATE DATABASE")
-def create_database(context: Context, reader: Reader) -> Result | None:
-    if reader.at("ROLE") and reader.peek(1).value:
+def read_container(context: Context, reader: Reader, kind: str) -> Name:
+    if kind == "DATABASE":
+        return Name(reader.name()[-1], "", "")
+    return Name(*context.resolve_schema(reader.name()), "")
+
+
+def create(context: Context, reader: Reader, kind: str) -> Result | None:
+    if kind == "DATABASE" and reader.at("ROLE") and reader.peek(1).value:
         return None
-    return _create(context, reader, Name(reader.name()[-1], "", ""))
-
-
-@statement("CREATE SCHEMA")
-def create_schema(context: Context, reader: Reader) -> Result:
-    database, schema = context.resolve_schema(reader.name())
-    context.require_schema(database, "")
-    return _create(context, reader, Name(database, schema, ""))
-
-
-def _create(context: Context, reader: Reader, place: Name) -> Result:
+    container = read_container(context, reader, kind)
+    if container.schema:
+        context.require_schema(container.database, "")
     reader.accept("WITH MANAGED ACCESS")
     comment = reader.final_options().get("COMMENT")
-    kind, label = _kind(place), _label(place)
-    if exists(context, place):
+    label = _label(container)
+    if exists(context, container):
         if reader.creation.if_not_exists or reader.creation.alter:
             return objects.exists_already(label)
         if not reader.creation.replace:
             raise already_exists(label.name)
-        _drop(context, place)
-    context.catalog.put(CatalogEntry(kind, place, comment=comment, owner=context.role))
-    grants.reset(context, grants.Securable(kind, place))
-    if place.schema:
-        context.engine.databases.create_schema(place.database, place.schema)
+        _remove(context, container)
+    context.catalog.put(CatalogEntry(kind, container, comment=comment, owner=context.role))
+    grants.reset(context, grants.Securable(kind, container))
+    if container.schema:
+        context.engine.databases.create_schema(container.database, container.schema)
     else:
-        context.engine.databases.create(place.database)
+        context.engine.databases.create(container.database)
     if not context.owner_rights:
-        context.database, context.schema = place.database, place.schema or "PUBLIC"
+        context.database, context.schema = container.database, container.schema or "PUBLIC"
     return objects.created(kind, label)
 
 
 @statement("ALTER SCHEMA")
 def alter_schema(context: Context, reader: Reader) -> Result:
     optional = reader.accept("IF EXISTS")
-    place = Name(*context.resolve_schema(reader.name()), "")
+    container = read_container(context, reader, "SCHEMA")
     if not reader.accept("SET"):
         raise unsupported("ALTER SCHEMA, other than SET")
     options = reader.final_options(
         ("COMMENT", "LOG_LEVEL", "TRACE_LEVEL", "DATA_RETENTION_TIME_IN_DAYS")
     )
-    if exists(context, place):
-        entry = context.catalog.get("SCHEMA", place) or CatalogEntry(
-            "SCHEMA", place, owner=context.role
-        )
+    if exists(context, container):
+        entry = _entry(context, container)
         context.catalog.put(replace(entry, comment=options.get("COMMENT", entry.comment)))
     elif not optional:
-        raise not_found("schema", place)
+        raise not_found("schema", container)
     return Result.status()
 
 
-@statement("DROP DATABASE")
-def drop_database(context: Context, reader: Reader) -> Result:
-    optional = bool(reader.accept("IF EXISTS"))
-    return _drop_if_found(context, reader, Name(reader.name()[-1], "", ""), optional)
-
-
-@statement("DROP SCHEMA")
-def drop_schema(context: Context, reader: Reader) -> Result:
-    optional = bool(reader.accept("IF EXISTS"))
-    place = Name(*context.resolve_schema(reader.name()), "")
-    return _drop_if_found(context, reader, place, optional)
-
-
-def _drop_if_found(context: Context, reader: Reader, place: Name, optional: bool) -> Result:
+def drop(context: Context, reader: Reader, kind: str) -> Result:
+    optional = reader.accept("IF EXISTS")
+    container = read_container(context, reader, kind)
     reader.accept("CASCADE", "RESTRICT")
     reader.end()
-    if not exists(context, place):
+    if not exists(context, container):
         if optional:
-            return objects.dropped_already(_label(place))
-        raise not_found(_kind(place), place)
-    _drop(context, place)
-    if context.database == place.database and place.schema in ("", context.schema):
-        context.database, context.schema = place.database if place.schema else "", ""
-    return objects.dropped(_label(place))
+            return objects.dropped_already(_label(container))
+        raise not_found(kind, container)
+    _remove(context, container)
+    if _is_current(context, container):
+        context.database, context.schema = container.database if container.schema else "", ""
+    return objects.dropped(_label(container))
 
 
-def _drop(context: Context, place: Name) -> None:
+for _kind in ("DATABASE", "SCHEMA"):
+    statement(f"CREATE {_kind}")(partial(create, kind=_kind))
+    statement(f"DROP {_kind}")(partial(drop, kind=_kind))
+
+
+def _remove(context: Context, container: Name) -> None:
     catalog = context.catalog
     with catalog.atomic():
         for kind in sorted(catalog.kinds()):
-            for entry in catalog.all(kind, place.database, place.schema):
+            for entry in catalog.all(kind, container.database, container.schema):
                 objects.remove(context, entry)
-    if place.schema:
-        context.engine.databases.drop_schema(place.database, place.schema)
+    if container.schema:
+        context.engine.databases.drop_schema(container.database, container.schema)
     else:
-        context.engine.databases.drop(place.database)
+        context.engine.databases.drop(container.database)
 
 
 @statement("SHOW DATABASES")
 def show_databases(context: Context, reader: Reader) -> Result:
     wanted = read_filter(context, reader)
-    places = [Name(database, "", "") for database in context.engine.databases.names()]
-    records = [_record(context, place) for place in places if wanted.matches(_label(place))]
+    containers = [Name(database, "", "") for database in context.engine.databases.names()]
+    records = [
+        _record(context, container) for container in containers if wanted.matches(_label(container))
+    ]
     return Result.of(
         [CREATED_ON, "name", "is_current", "owner", "comment"], records[: wanted.limit]
     )
@@ -138,19 +130,23 @@ def show_schemas(context: Context, reader: Reader) -> Result:
     return Result.of(columns, records[: wanted.limit])
 
 
-def _record(context: Context, place: Name) -> dict[str, object]:
-    entry = context.catalog.get(_kind(place), place) or CatalogEntry("", place, owner=context.role)
-    current = context.database == place.database and place.schema in ("", context.schema)
+def _record(context: Context, container: Name) -> dict[str, object]:
     return {
-        **common_columns(entry),
-        "name": _label(place).name,
-        "is_current": "Y" if current else "N",
+        **common_columns(_entry(context, container)),
+        "name": _label(container).name,
+        "is_current": "Y" if _is_current(context, container) else "N",
     }
 
 
-def _kind(place: Name) -> str:
-    return "SCHEMA" if place.schema else "DATABASE"
+def _entry(context: Context, container: Name) -> CatalogEntry:
+    """A container that the engine made by itself has no stored entry."""
+    kind = "SCHEMA" if container.schema else "DATABASE"
+    return context.catalog.get(kind, container) or CatalogEntry(kind, container, owner=context.role)
 
 
-def _label(place: Name) -> Name:
-    return Name("", "", place.schema or place.database)
+def _is_current(context: Context, container: Name) -> bool:
+    return context.database == container.database and container.schema in ("", context.schema)
+
+
+def _label(container: Name) -> Name:
+    return Name("", "", container.schema or container.database)

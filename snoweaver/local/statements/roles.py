@@ -133,8 +133,8 @@ def show_grants(context: Context, reader: Reader) -> Result:
 def show_future_grants(context: Context, reader: Reader) -> Result:
     found = [pair for pair in grants.everything(context) if pair[0].kind.startswith(FUTURE)]
     if reader.expect("IN", "TO") == "IN":
-        place = _read_securable(context, reader).name
-        found = [pair for pair in found if pair[0].name == place]
+        container = _read_securable(context, reader).name
+        found = [pair for pair in found if pair[0].name == container]
     else:
         grantee = _read_grantee(context, reader)
         found = [pair for pair in found if pair[1][1:3] == grantee]
@@ -172,13 +172,14 @@ def _read_privileges_on(
     if scope := reader.accept("ALL", "FUTURE"):
         kind = reader.expect(*(f"{kind}S" for kind in _PRIVILEGES)).removesuffix("S")
         reader.expect("IN")
-        place = _read_securable(context, reader).name
-        securables = [Securable(FUTURE + kind, place)]
+        container = _read_securable(context, reader).name
+        securables = [Securable(FUTURE + kind, container)]
         if scope == "ALL":
             securables = [
                 Securable(kind, entry.name, entry.signature)
                 for entry in tables.relations(context, kind)
-                if entry.name.database == place.database and place.schema in ("", entry.name.schema)
+                if entry.name.database == container.database
+                and container.schema in ("", entry.name.schema)
             ]
     else:
         securables = [_read_securable(context, reader)]
@@ -207,10 +208,8 @@ def _read_securable(context: Context, reader: Reader) -> Securable:
     elif kind in ("PROCEDURE", "FUNCTION"):
         name = context.resolve(reader.name())
         signature = read_signature(reader)
-    elif kind == "DATABASE":
-        name = Name(reader.name()[-1], "", "")
-    elif kind == "SCHEMA":
-        name = Name(*context.resolve_schema(reader.name()), "")
+    elif kind in ("DATABASE", "SCHEMA"):
+        name = containers.read_container(context, reader, kind)
     elif kind == "DATABASE ROLE":
         parts = reader.name()
         name = Name(parts[0] if len(parts) > 1 else context.database, "", parts[-1])
