@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from snoweaver.local.catalog import objects
-from snoweaver.local.catalog.show import CREATED_ON, common_columns, read_filter
+from snoweaver.local.catalog.show import CREATED_ON, show
 from snoweaver.local.core.context import Context
 from snoweaver.local.core.registry import statement
 from snoweaver.local.core.store import CatalogEntry
@@ -69,18 +69,17 @@ def drop(context: Context, reader: Reader) -> Result:
 
 @statement(*_phrases("SHOW", "INTEGRATIONS"))
 def show_integrations(context: Context, reader: Reader) -> Result:
-    category, wanted = _category(reader), read_filter(context, reader)
-    records = [
-        {
-            **common_columns(entry),
+    def details(entry: CatalogEntry) -> dict[str, Any]:
+        return {
             "type": entry.properties["options"].get("TYPE", "EXTERNAL_ACCESS"),
             "category": entry.properties["category"].replace(_EXTERNAL, "SECURITY"),
             "enabled": str(_is_enabled(entry)).lower(),
         }
-        for entry in context.catalog.all(KIND)
-        if wanted.matches(entry.name) and category in ("", entry.properties["category"])
-    ]
-    return Result.of(["name", "type", "category", "enabled", "comment", CREATED_ON], records)
+
+    category = _category(reader)
+    entries = [e for e in context.catalog.all(KIND) if category in ("", e.properties["category"])]
+    columns = ("name", "type", "category", "enabled", "comment", CREATED_ON)
+    return show(context, reader, entries, columns, details)
 
 
 @statement(*_phrases("DESCRIBE"))

@@ -143,3 +143,9 @@ def test_grants_on_all_and_on_future_objects(db):
     assert db.column(f"SHOW FUTURE GRANTS IN SCHEMA {schema}", "grant_on") == ["TABLE"]
     db("DROP ROLE reader")
     assert grantees(db, "TABLE after") == set()
+
+
+def test_show_integrations_minds_its_limit(db):
+    for name in ("limited_a", "limited_b"):
+        db(f"CREATE NOTIFICATION INTEGRATION {name} TYPE = EMAIL")
+    assert db.column("SHOW INTEGRATIONS LIKE 'limited%' LIMIT 1", "name") == ["LIMITED_A"]
