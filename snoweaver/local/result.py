@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 SEMI_STRUCTURED = ("VARIANT", "OBJECT", "ARRAY")
+WHOLE_NUMBER = "NUMBER(38,0)"
 
 
 class Column(NamedTuple):

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -14,8 +13,9 @@ from snoweaver.local.core.registry import on_drop, statement
 from snoweaver.local.core.store import CatalogEntry
 from snoweaver.local.errors import EngineError, already_exists
 from snoweaver.local.result import Column, Result
+from snoweaver.local.stages.compression import chunks_of
 from snoweaver.local.stages.locations import locate
-from snoweaver.local.stages.storage import CHUNK_BYTES, Storage
+from snoweaver.local.stages.storage import Storage
 from snoweaver.local.syntax.reader import Reader
 
 KIND = "CODE BUNDLE"
@@ -102,4 +102,4 @@ def _copy(context: Context, source: str) -> str:
 
 def _chunks(path: Path) -> Iterator[bytes]:
     with path.open("rb") as file:
-        yield from iter(partial(file.read, CHUNK_BYTES), b"")
+        yield from chunks_of(file)

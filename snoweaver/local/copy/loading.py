@@ -23,7 +23,7 @@ from snoweaver.local.copy.records import DataError, Record
 from snoweaver.local.copy.transformation import SelectList, Transformation
 from snoweaver.local.core.context import Context
 from snoweaver.local.errors import INVALID_IDENTIFIER, EngineError, compilation_error
-from snoweaver.local.result import Column, Result
+from snoweaver.local.result import WHOLE_NUMBER, Column, Result
 from snoweaver.local.sql import trees
 from snoweaver.local.sql.column_properties import ColumnProperties, record_dropped_offsets
 from snoweaver.local.sql.functions.json_parsing import parsed_sql
@@ -55,7 +55,7 @@ class _FileOutcome:
 
 
 _RESULT_COLUMNS = [
-    Column(field.name, "NUMBER(38,0)" if field.type in (int, int | None) else "VARCHAR")
+    Column(field.name, WHOLE_NUMBER if field.type in (int, int | None) else "VARCHAR")
     for field in fields(_FileOutcome)
 ]
 

@@ -11,7 +11,7 @@ from snoweaver.local.copy.queries import streamed
 from snoweaver.local.copy.writers import Row, Writer, writer_for
 from snoweaver.local.core.context import Context
 from snoweaver.local.errors import EngineError, compilation_error, unsupported
-from snoweaver.local.result import Column, Result
+from snoweaver.local.result import WHOLE_NUMBER, Column, Result
 from snoweaver.local.stages.compression import EXTENSIONS, compressed
 from snoweaver.local.stages.formats import FileFormat
 from snoweaver.local.stages.locations import StageLocation
@@ -136,4 +136,4 @@ def _packaging(file_format: FileFormat) -> tuple[str, str]:
 
 
 def _numbers(*names: str) -> Sequence[Column]:
-    return [Column(name, "NUMBER(38,0)") for name in names]
+    return [Column(name, WHOLE_NUMBER) for name in names]

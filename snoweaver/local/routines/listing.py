@@ -10,15 +10,14 @@ from snoweaver.local.core.store import CatalogEntry
 from snoweaver.local.errors import unsupported
 from snoweaver.local.handlers.definition import Routine, read_routine
 from snoweaver.local.handlers.imports import package_name
-from snoweaver.local.result import Column, Result
+from snoweaver.local.result import WHOLE_NUMBER, Column, Result
 from snoweaver.local.routines.ddl import RUNTIMES
 from snoweaver.local.syntax.names import Name, identifier, literal
 from snoweaver.local.syntax.reader import Reader, parse_name
 
-_NUMBER = "NUMBER(38,0)"
 _SHOWN: list[str | Column] = [
     *(CREATED_ON, "name", "schema_name", "is_builtin", "is_aggregate", "is_ansi"),
-    *(Column("min_num_arguments", _NUMBER), Column("max_num_arguments", _NUMBER)),
+    *(Column("min_num_arguments", WHOLE_NUMBER), Column("max_num_arguments", WHOLE_NUMBER)),
     *("arguments", "description", "catalog_name", "is_table_function", "valid_for_clustering"),
     *("is_secure", "secrets", "external_access_integrations"),
 ]

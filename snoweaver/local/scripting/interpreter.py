@@ -7,14 +7,13 @@ from itertools import count
 from snoweaver.local.core.context import Context
 from snoweaver.local.core.task_output import current_output
 from snoweaver.local.errors import EngineError, compilation_error
-from snoweaver.local.result import Column, Result
+from snoweaver.local.result import WHOLE_NUMBER, Column, Result
 from snoweaver.local.scripting import syntax
 from snoweaver.local.scripting.parser import at_task_definition
 from snoweaver.local.scripting.variables import LoopRow, Scope, ScriptVariable, bind, variable
 from snoweaver.local.syntax.reader import Reader
 
 _COLUMN = "anonymous block"
-_NUMBER = "NUMBER(38,0)"
 _DML = ("INSERT", "UPDATE", "DELETE", "MERGE")
 _BOOKKEEPING = ("CALL SYSTEM$SET_RETURN_VALUE", "COMMIT", "ROLLBACK")
 NO_RETURN = Result([Column(_COLUMN)], [(None,)])
@@ -53,7 +52,9 @@ def run_block(
 class _Interpreter:
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._counts = {name: ScriptVariable(_NUMBER) for name in ("SQLROWCOUNT", "ACTIVITY_COUNT")}
+        self._counts = {
+            name: ScriptVariable(WHOLE_NUMBER) for name in ("SQLROWCOUNT", "ACTIVITY_COUNT")
+        }
         self._counts |= {name: ScriptVariable("BOOLEAN") for name in ("SQLFOUND", "SQLNOTFOUND")}
         self._handling: list[EngineError] = []
 
@@ -233,12 +234,14 @@ class _Interpreter:
             yield scope.new_child()
 
     def _counted_rounds(self, loop: syntax.ForRange, scope: Scope) -> Iterator[Scope]:
-        first, last = (self._evaluate(end, scope, _NUMBER).value for end in (loop.first, loop.last))
+        first, last = (
+            self._evaluate(end, scope, WHOLE_NUMBER).value for end in (loop.first, loop.last)
+        )
         if first is None or last is None:
             raise _ExpressionError("A FOR loop's bounds cannot be NULL.")
         numbers = range(int(first), int(last) + 1)
         for number in reversed(numbers) if loop.reverse else numbers:
-            yield scope.new_child({loop.name: ScriptVariable(_NUMBER, number)})
+            yield scope.new_child({loop.name: ScriptVariable(WHOLE_NUMBER, number)})
 
     def _row_rounds(self, loop: syntax.ForRows, scope: Scope) -> Iterator[Scope]:
         result = self._rows(loop.source, scope)
@@ -259,7 +262,7 @@ def _error_variables(error: EngineError) -> dict[str, ScriptVariable]:
     if isinstance(error, _Raised):
         code, message = error.declared.code, error.declared.message
     return {
-        "SQLCODE": ScriptVariable(_NUMBER, code),
+        "SQLCODE": ScriptVariable(WHOLE_NUMBER, code),
         "SQLERRM": ScriptVariable("VARCHAR", message),
         "SQLSTATE": ScriptVariable("VARCHAR", "P0001" if isinstance(error, _Raised) else "P0000"),
     }

@@ -10,7 +10,7 @@ from snoweaver.local.core.context import Context
 from snoweaver.local.core.registry import statement
 from snoweaver.local.core.store import CatalogEntry
 from snoweaver.local.errors import compilation_error
-from snoweaver.local.result import Column, Result
+from snoweaver.local.result import WHOLE_NUMBER, Column, Result
 from snoweaver.local.syntax.reader import Reader
 
 KIND = "NETWORK RULE"
@@ -52,7 +52,7 @@ objects.serve_drop(KIND)
 
 @statement("SHOW NETWORK RULES")
 def show_rules(context: Context, reader: Reader) -> Result:
-    count = Column("entries_in_valuelist", "NUMBER(38,0)")
+    count = Column("entries_in_valuelist", WHOLE_NUMBER)
     return show(context, reader, KIND, [*_COLUMNS, count], _details)
 
 

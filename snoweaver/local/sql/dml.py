@@ -7,7 +7,7 @@ from functools import partial
 from sqlglot import Expr, exp
 
 from snoweaver.local.errors import EngineError, compilation_error, unsupported
-from snoweaver.local.result import Column, Result
+from snoweaver.local.result import WHOLE_NUMBER, Column, Result
 from snoweaver.local.sql import kinds, storing, trees
 from snoweaver.local.sql.calls import lowering, marking
 from snoweaver.local.sql.calls.plan import StatementPlan
@@ -175,7 +175,7 @@ def _execute(plan: StatementPlan, statements: Sequence[Expr]) -> list[int]:
 
 
 def _counts(counts: dict[str, int]) -> Result:
-    columns = [Column(f"number of {counted}", "NUMBER(38,0)") for counted in counts]
+    columns = [Column(f"number of {counted}", WHOLE_NUMBER) for counted in counts]
     return Result(columns, [tuple(counts.values())])
 
 

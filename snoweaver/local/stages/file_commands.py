@@ -7,7 +7,7 @@ from typing import Any
 from snoweaver.local.core.context import Context
 from snoweaver.local.core.registry import statement
 from snoweaver.local.errors import EngineError, compilation_error, unsupported
-from snoweaver.local.result import Column, Result
+from snoweaver.local.result import WHOLE_NUMBER, Column, Result
 from snoweaver.local.stages import transfers
 from snoweaver.local.stages.locations import StageLocation, locate
 from snoweaver.local.stages.options import checked
@@ -86,7 +86,7 @@ def _file_url(reader: Reader) -> str:
 
 def _result(names: Sequence[str], rows: Sequence[tuple[Any, ...]]) -> Result:
     return Result(
-        [Column(n, "NUMBER(38,0)" if n.endswith("size") else "VARCHAR") for n in names], rows
+        [Column(n, WHOLE_NUMBER if n.endswith("size") else "VARCHAR") for n in names], rows
     )
 
 

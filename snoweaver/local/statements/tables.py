@@ -10,12 +10,11 @@ from snoweaver.local.core.context import Context
 from snoweaver.local.core.registry import information_view, statement
 from snoweaver.local.core.store import CatalogEntry
 from snoweaver.local.errors import already_exists, compilation_error, not_found, unsupported
-from snoweaver.local.result import Column, Result
+from snoweaver.local.result import WHOLE_NUMBER, Column, Result
 from snoweaver.local.syntax.names import Name
 from snoweaver.local.syntax.reader import Reader
 from snoweaver.local.syntax.types import type_name
 
-_NUMBER = "NUMBER(38,0)"
 _TABLE_OPTIONS = (
     "COMMENT",
     "CHANGE_TRACKING",
@@ -137,7 +136,7 @@ def show_tables(context: Context, reader: Reader) -> Result:
         }
 
     names = ("name", "database_name", "schema_name", "kind", "comment")
-    columns = (CREATED_ON, *names, Column("rows", _NUMBER), "owner", "change_tracking")
+    columns = (CREATED_ON, *names, Column("rows", WHOLE_NUMBER), "owner", "change_tracking")
     return show(context, reader, _tables(context), columns, details)
 
 
@@ -185,7 +184,7 @@ def tables_view(context: Context, database: str) -> Result:
     names = ("TABLE_CATALOG", "TABLE_SCHEMA", "TABLE_NAME", "TABLE_OWNER", "TABLE_TYPE", "COMMENT")
     columns = [
         *map(Column, names),
-        Column("ROW_COUNT", _NUMBER),
+        Column("ROW_COUNT", WHOLE_NUMBER),
         Column("CREATED", "TIMESTAMP_LTZ"),
     ]
     rows = [
@@ -220,7 +219,7 @@ def columns_view(context: Context, database: str) -> Result:
             length = (column.length or DEFAULT_LENGTH) if base == "TEXT" else None
             described = (column.name, column.default, "YES" if column.nullable else "NO", base)
             rows.append((*entry.name, *described, position, *size, length))
-    return Result([*columns, *(Column(name, _NUMBER) for name in numbers)], rows)
+    return Result([*columns, *(Column(name, WHOLE_NUMBER) for name in numbers)], rows)
 
 
 @information_view("SCHEMATA")

@@ -8,7 +8,7 @@ from typing import Any
 from snoweaver.local.core.context import Context
 from snoweaver.local.core.registry import table_function
 from snoweaver.local.errors import EngineError
-from snoweaver.local.result import Column, Result
+from snoweaver.local.result import WHOLE_NUMBER, Column, Result
 from snoweaver.local.tasks.graphs import open_graphs
 from snoweaver.local.tasks.journal import UNFINISHED, Record
 from snoweaver.local.tasks.request import scheduled_group_id
@@ -167,7 +167,7 @@ def _result(names: str, runs: Iterable[Record]) -> Result:
 def _column_type(name: str) -> str:
     if name.endswith("_TIME"):
         return "TIMESTAMP_LTZ"
-    return "NUMBER(38,0)" if name in _NUMBERS else "VARCHAR"
+    return WHOLE_NUMBER if name in _NUMBERS else "VARCHAR"
 
 
 def _limit(value: Any) -> int:
