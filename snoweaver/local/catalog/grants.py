@@ -12,7 +12,7 @@ GRANTS = "GRANTS"
 FUTURE = "FUTURE "
 
 
-class Grant(NamedTuple):
+class StoredGrant(NamedTuple):
     privilege: str
     granted_to: str  # ROLE or USER
     grantee: str
@@ -33,28 +33,28 @@ class Securable(NamedTuple):
         return self.name, f"{self.kind}:{self.signature}"
 
 
-def on(context: Context, securable: Securable) -> list[Grant]:
+def on(context: Context, securable: Securable) -> list[StoredGrant]:
     entry = context.catalog.get(GRANTS, *securable.key)
-    return [Grant(**grant) for grant in entry.properties["grants"]] if entry else []
+    return [StoredGrant(**grant) for grant in entry.properties["grants"]] if entry else []
 
 
-def everything(context: Context) -> list[tuple[Securable, Grant]]:
+def everything(context: Context) -> list[tuple[Securable, StoredGrant]]:
     found = []
     for entry in context.catalog.all(GRANTS):
         kind, _, signature = entry.signature.partition(":")
         securable = Securable(kind, entry.name, signature)
-        found += [(securable, Grant(**grant)) for grant in entry.properties["grants"]]
+        found += [(securable, StoredGrant(**grant)) for grant in entry.properties["grants"]]
     return found
 
 
-def add(context: Context, securable: Securable, grant: Grant) -> None:
+def add(context: Context, securable: Securable, grant: StoredGrant) -> None:
     held = on(context, securable)
     if not any(old[:3] == grant[:3] and old.grant_option >= grant.grant_option for old in held):
         grant = grant._replace(granted_by=context.role, created_on=datetime.now(UTC).isoformat())
         store(context, securable, [*(old for old in held if old[:3] != grant[:3]), grant])
 
 
-def store(context: Context, securable: Securable, grants: list[Grant]) -> None:
+def store(context: Context, securable: Securable, grants: list[StoredGrant]) -> None:
     name, signature = securable.key
     entry = CatalogEntry(GRANTS, name, {"grants": [grant._asdict() for grant in grants]}, signature)
     if grants:
@@ -75,7 +75,7 @@ def reset(context: Context, securable: Securable) -> None:
     )
     now = datetime.now(UTC).isoformat()
     if not any(grant.privilege == "OWNERSHIP" for grant in future):
-        future.insert(0, Grant("OWNERSHIP", "ROLE", context.role, True, context.role))
+        future.insert(0, StoredGrant("OWNERSHIP", "ROLE", context.role, True, context.role))
     store(context, securable, [grant._replace(created_on=now) for grant in future])
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from typing import Any
 
-from snoweaver.local.handlers.definition import Routine
+from snoweaver.local.handlers.definition import StoredRoutine
 from snoweaver.local.handlers.values import SQL_NULL
 from snoweaver.local.syntax.types import SqlType
 
@@ -20,7 +20,7 @@ def split(indexes: list[int], handler: Any) -> Iterator[list[int]]:
     return (indexes[start : start + size] for start in range(0, len(indexes), size))
 
 
-def frame(routine: Routine, arguments: Sequence[Sequence[Any]]) -> Any:
+def frame(routine: StoredRoutine, arguments: Sequence[Sequence[Any]]) -> Any:
     """A function's columns go by position, and a table function's by name."""
     import pandas
 

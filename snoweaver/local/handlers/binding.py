@@ -10,7 +10,7 @@ from typing import Any
 from snoweaver.local.core.context import Context
 from snoweaver.local.core.store import CatalogEntry
 from snoweaver.local.errors import EngineError, compilation_error
-from snoweaver.local.handlers.definition import Parameter, Routine
+from snoweaver.local.handlers.definition import RoutineParameter, StoredRoutine
 from snoweaver.local.handlers.values import SQL_NULL
 from snoweaver.local.syntax.reader import Fragment, Reader
 from snoweaver.local.syntax.tokens import Kind
@@ -44,7 +44,7 @@ _CONSTANT_TYPES: dict[type, str] = {
 
 @dataclass(frozen=True)
 class Binding:
-    routine: Routine
+    routine: StoredRoutine
     given: Sequence[SqlType]
     # For each parameter: the position of its argument, or else its default's value.
     positions: dict[str, int]
@@ -79,7 +79,7 @@ def bind(
     if len(set(filter(None, names))) < sum(map(bool, names)):
         raise compilation_error(f"An argument of {label} is named more than once.")
     fitting = []
-    for routine in map(Routine, overloads):
+    for routine in map(StoredRoutine, overloads):
         positions = _positions(routine, names)
         if positions is not None:
             pairs = [
@@ -90,7 +90,7 @@ def bind(
             if all(_converts(*pair) for pair in pairs):
                 fitting.append((sum(_distance(*pair) for pair in pairs), routine, positions))
     if not fitting:
-        raise _mismatch([Routine(entry) for entry in overloads], given)
+        raise _mismatch([StoredRoutine(entry) for entry in overloads], given)
     _, routine, positions = min(fitting, key=lambda fit: fit[0])
     omitted = [p for p in routine.parameters if p.name not in positions]
     values = evaluate(context, [Fragment(str(parameter.default)) for parameter in omitted])
@@ -98,7 +98,7 @@ def bind(
     return Binding(routine, types, positions, defaults)
 
 
-def check_defaults(context: Context, routine: Routine) -> None:
+def check_defaults(context: Context, routine: StoredRoutine) -> None:
     for name, wanted, default in routine.parameters:
         if default is not None:
             ((value, type_),) = evaluate(context, [Fragment(default)])
@@ -133,7 +133,7 @@ def _constant(reader: Reader) -> Value | None:
     return None
 
 
-def _positions(routine: Routine, names: Sequence[str]) -> dict[str, int] | None:
+def _positions(routine: StoredRoutine, names: Sequence[str]) -> dict[str, int] | None:
     declared = [parameter.name for parameter in routine.parameters]
     if len(names) > len(declared):
         return None
@@ -153,7 +153,9 @@ def _distance(given: SqlType, wanted: SqlType) -> int:
     return order.index(wanted.base) if wanted.base in order else int(not wanted.is_json)
 
 
-def _mismatch(routines: Sequence[Routine], given: Sequence[tuple[str, SqlType]]) -> EngineError:
+def _mismatch(
+    routines: Sequence[StoredRoutine], given: Sequence[tuple[str, SqlType]]
+) -> EngineError:
     listed = ", ".join(f"{name} => {type_}" if name else str(type_) for name, type_ in given)
     expected = " or ".join(
         "(" + ", ".join(_shown(parameter) for parameter in routine.parameters) + ")"
@@ -165,7 +167,7 @@ def _mismatch(routines: Sequence[Routine], given: Sequence[tuple[str, SqlType]])
     )
 
 
-def _shown(parameter: Parameter) -> str:
+def _shown(parameter: RoutineParameter) -> str:
     text = f"{parameter.name} {parameter.type.base}"
     return text if parameter.default is None else f"[{text}]"
 
@@ -178,7 +180,7 @@ def _coerce(sql: str, given: SqlType, wanted: SqlType) -> str:
     return f"CAST({sql} AS {wanted.duck})"
 
 
-def _converter(routine: Routine, parameter: Parameter) -> Callable[[Any], Any]:
+def _converter(routine: StoredRoutine, parameter: RoutineParameter) -> Callable[[Any], Any]:
     type_ = parameter.type
     if routine.is_sql:  # A script's variable holds a VARIANT as its text.
         return lambda value: untagged(value) if type_.is_json and value else value

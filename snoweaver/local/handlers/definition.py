@@ -11,14 +11,14 @@ from snoweaver.local.syntax.reader import Reader
 from snoweaver.local.syntax.types import SqlType, parse_type, read_signature
 
 
-class Parameter(NamedTuple):
+class RoutineParameter(NamedTuple):
     name: str
     type: SqlType
     default: str | None  # SQL
 
 
 @dataclass(frozen=True)
-class Routine:
+class StoredRoutine:
     entry: CatalogEntry
 
     def __getitem__(self, key: str) -> Any:
@@ -41,9 +41,10 @@ class Routine:
         return self.language == "SQL"
 
     @cached_property
-    def parameters(self) -> list[Parameter]:
+    def parameters(self) -> list[RoutineParameter]:
         return [
-            Parameter(p["name"], parse_type(p["type"]), p["default"]) for p in self["parameters"]
+            RoutineParameter(p["name"], parse_type(p["type"]), p["default"])
+            for p in self["parameters"]
         ]
 
     @property
@@ -62,6 +63,6 @@ class Routine:
         return parse_type(self["returns"])
 
 
-def read_routine(context: Context, reader: Reader, kind: str) -> Routine:
+def read_routine(context: Context, reader: Reader, kind: str) -> StoredRoutine:
     name = context.resolve(reader.name())
-    return Routine(context.catalog.require(kind, name, read_signature(reader)))
+    return StoredRoutine(context.catalog.require(kind, name, read_signature(reader)))

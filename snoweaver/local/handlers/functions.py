@@ -6,7 +6,7 @@ from typing import Any
 
 from snoweaver.local.core.context import Context
 from snoweaver.local.handlers import batches
-from snoweaver.local.handlers.definition import Routine
+from snoweaver.local.handlers.definition import StoredRoutine
 from snoweaver.local.handlers.loading import is_vectorized, load, running
 from snoweaver.local.handlers.values import SQL_NULL, result_converter
 
@@ -32,7 +32,7 @@ class _TimedCall:
             raise TimeoutError(f"Snowflake ends a call of this handler at {self._seconds} seconds.")
 
 
-def run_scalar(context: Context, routine: Routine, rows: Sequence[Values]) -> list[Any]:
+def run_scalar(context: Context, routine: StoredRoutine, rows: Sequence[Values]) -> list[Any]:
     """One result for each row."""
     handler = load(context, routine)
     convert = result_converter(routine.result_type)
@@ -55,7 +55,10 @@ def run_scalar(context: Context, routine: Routine, rows: Sequence[Values]) -> li
 
 
 def run_table(
-    context: Context, routine: Routine, rows: Sequence[Values], partitions: Iterable[list[int]]
+    context: Context,
+    routine: StoredRoutine,
+    rows: Sequence[Values],
+    partitions: Iterable[list[int]],
 ) -> Iterator[Values]:
     """Yields the index of an input row, whether end_partition gave the row, and its columns."""
     handler = load(context, routine)
@@ -68,13 +71,13 @@ def run_table(
             yield from chunk
 
 
-def skips(routine: Routine, row: Values) -> bool:
+def skips(routine: StoredRoutine, row: Values) -> bool:
     return routine["strict"] and any(value is None or value is SQL_NULL for value in row)
 
 
 def _take(
     context: Context,
-    routine: Routine,
+    routine: StoredRoutine,
     outputs: Iterator[tuple[int, bool, Any]],
     converters: list[Any],
 ) -> list[Values]:
@@ -91,7 +94,11 @@ def _take(
 
 
 def _run_partition(
-    context: Context, routine: Routine, handler: Any, rows: Sequence[Values], indexes: list[int]
+    context: Context,
+    routine: StoredRoutine,
+    handler: Any,
+    rows: Sequence[Values],
+    indexes: list[int],
 ) -> Iterator[tuple[int, bool, Any]]:
     if not indexes:
         return

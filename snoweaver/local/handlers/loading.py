@@ -14,7 +14,7 @@ from snoweaver.local.core.context import Context
 from snoweaver.local.core.store import CatalogEntry
 from snoweaver.local.errors import EngineError, compilation_error
 from snoweaver.local.handlers import imports, snowflake_module
-from snoweaver.local.handlers.definition import Routine
+from snoweaver.local.handlers.definition import StoredRoutine
 from snoweaver.local.security.integrations import check_access
 from snoweaver.local.stages.locations import read_file
 
@@ -28,7 +28,7 @@ class _Loaded:
     handler: Any
 
 
-def verify(context: Context, routine: Routine) -> None:
+def verify(context: Context, routine: StoredRoutine) -> None:
     """What CREATE checks. Snowflake would install a missing package, so only a call needs it."""
     if imports.missing_packages(routine["packages"]):
         check_access(context, routine["integrations"], routine["secrets"].values())
@@ -36,7 +36,7 @@ def verify(context: Context, routine: Routine) -> None:
         load(context, routine)
 
 
-def load(context: Context, routine: Routine) -> Any:
+def load(context: Context, routine: StoredRoutine) -> Any:
     """The handler. What it depends on is checked each time, and its module runs once."""
     check_access(context, routine["integrations"], routine["secrets"].values())
     imports.require_packages(routine["packages"])
@@ -55,7 +55,7 @@ def load(context: Context, routine: Routine) -> Any:
 
 
 @contextmanager
-def running(context: Context, routine: Routine) -> Iterator[None]:
+def running(context: Context, routine: StoredRoutine) -> Iterator[None]:
     with snowflake_module.serving(context, routine):
         try:
             yield
@@ -72,7 +72,7 @@ def is_vectorized(function: Any) -> bool:
     return getattr(function, "_sf_vectorized_input", None) is not None
 
 
-def _unpack(context: Context, routine: Routine) -> imports.Imports | None:
+def _unpack(context: Context, routine: StoredRoutine) -> imports.Imports | None:
     if not routine["imports"]:
         return None
     home = context.for_procedure(database=routine.name.database, schema=routine.name.schema)
@@ -80,7 +80,7 @@ def _unpack(context: Context, routine: Routine) -> imports.Imports | None:
     return imports.unpack(files, context.engine.directory / "imports", context.engine.installed)
 
 
-def _find_handler(routine: Routine, unpacked: imports.Imports | None) -> Any:
+def _find_handler(routine: StoredRoutine, unpacked: imports.Imports | None) -> Any:
     module = ModuleType(_MODULE_NAME)
     restricted = imports.importer(unpacked.modules if unpacked else ())
     vars(module)["__builtins__"] = {**vars(builtins), "__import__": restricted}
@@ -96,7 +96,7 @@ def _find_handler(routine: Routine, unpacked: imports.Imports | None) -> Any:
     return getattr(module, name)
 
 
-def _check_shape(routine: Routine, handler: Any) -> None:
+def _check_shape(routine: StoredRoutine, handler: Any) -> None:
     count = len(routine.parameters) + routine.is_procedure
     function = handler
     if routine.columns is not None and not routine.is_procedure:

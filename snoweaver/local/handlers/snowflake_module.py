@@ -10,7 +10,7 @@ from types import ModuleType
 from typing import Any, TypeVar
 
 from snoweaver.local.core.context import Context
-from snoweaver.local.handlers.definition import Routine
+from snoweaver.local.handlers.definition import StoredRoutine
 from snoweaver.local.security import secrets
 from snoweaver.local.syntax.names import Name
 
@@ -27,7 +27,7 @@ class UsernamePassword:
 
 
 @contextmanager
-def serving(context: Context, routine: Routine) -> Iterator[None]:
+def serving(context: Context, routine: StoredRoutine) -> Iterator[None]:
     """Lets the current thread read the routine's secrets."""
     sys.modules["_snowflake"] = _MODULE
     outer = getattr(_running, "call", None)

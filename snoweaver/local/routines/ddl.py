@@ -9,7 +9,7 @@ from snoweaver.local.core.registry import statement
 from snoweaver.local.core.store import CatalogEntry
 from snoweaver.local.errors import compilation_error, unsupported
 from snoweaver.local.handlers.binding import check_defaults
-from snoweaver.local.handlers.definition import Routine
+from snoweaver.local.handlers.definition import StoredRoutine
 from snoweaver.local.handlers.imports import package_name
 from snoweaver.local.handlers.loading import verify
 from snoweaver.local.result import Result
@@ -48,7 +48,7 @@ def alter(context: Context, reader: Reader) -> Result:
     if reader.accept("RENAME TO"):
         name = context.resolve(reader.name())
         reader.end()
-        _check_name(context, Routine(replace(entry, name=name)))
+        _check_name(context, StoredRoutine(replace(entry, name=name)))
         return objects.rename(context, entry, name)
     if reader.expect("SET", "EXECUTE AS") == "SET":
         options = reader.options(("COMMENT", "LOG_LEVEL", "TRACE_LEVEL", "METRIC_LEVEL"))
@@ -90,7 +90,7 @@ def create(context: Context, reader: Reader) -> Result:
     }
     signature = signature_of(parse_type(parameter["type"]) for parameter in parameters)
     entry = CatalogEntry(kind, name, properties, signature, options.get("COMMENT"))
-    routine = Routine(replace(entry, temporary=reader.creation.temporary))
+    routine = StoredRoutine(replace(entry, temporary=reader.creation.temporary))
     if copy_grants and reader.creation.alter and kind == "FUNCTION":
         raise compilation_error("COPY GRANTS cannot be used with CREATE OR ALTER FUNCTION.")
     if not (reader.creation.if_not_exists and context.catalog.get(kind, name, signature)):
@@ -100,7 +100,7 @@ def create(context: Context, reader: Reader) -> Result:
     return objects.create(context, reader.creation, entry, copy_grants=copy_grants)
 
 
-def _check_sql(context: Context, routine: Routine) -> None:
+def _check_sql(context: Context, routine: StoredRoutine) -> None:
     from snoweaver.local.sql.expansion import check_function
 
     if routine.is_procedure:
@@ -217,7 +217,7 @@ def _listed(options: dict[str, Any], key: str) -> list[str]:
     return [str(value) for value in values]
 
 
-def _check_parameters(context: Context, routine: Routine) -> None:
+def _check_parameters(context: Context, routine: StoredRoutine) -> None:
     names = [parameter.name for parameter in routine.parameters]
     columns = [name for name, _ in routine.columns or ()]
     if max(len(names), len(columns)) > MAX_ARGUMENTS:
@@ -232,11 +232,11 @@ def _check_parameters(context: Context, routine: Routine) -> None:
     check_defaults(context, routine)
 
 
-def _check_name(context: Context, routine: Routine) -> None:
+def _check_name(context: Context, routine: StoredRoutine) -> None:
     entry = routine.entry
     if not routine.is_procedure and entry.name.name in BUILTIN_NAMES:
         raise compilation_error(f"{entry.name.name} is the name of a built-in function.")
-    for other in map(Routine, context.catalog.overloads(entry.kind, entry.name)):
+    for other in map(StoredRoutine, context.catalog.overloads(entry.kind, entry.name)):
         shared = max(routine.required, other.required)
         mine, theirs = ([p.type.base for p in r.parameters[:shared]] for r in (routine, other))
         if other.entry.signature != entry.signature and len(mine) == shared and mine == theirs:

@@ -8,7 +8,7 @@ from snoweaver.local.core.context import Context
 from snoweaver.local.core.registry import function, information_view, statement
 from snoweaver.local.core.store import CatalogEntry
 from snoweaver.local.errors import unsupported
-from snoweaver.local.handlers.definition import Routine, read_routine
+from snoweaver.local.handlers.definition import StoredRoutine, read_routine
 from snoweaver.local.handlers.imports import package_name
 from snoweaver.local.result import WHOLE_NUMBER, Column, Result
 from snoweaver.local.routines.ddl import RUNTIMES
@@ -34,7 +34,7 @@ def show_functions(context: Context, reader: Reader) -> Result:
 
 
 def _shown(entry: CatalogEntry) -> dict[str, Any]:
-    routine = Routine(entry)
+    routine = StoredRoutine(entry)
     types = [("" if p.default is None else "DEFAULT ") + p.type.base for p in routine.parameters]
     flags = ("is_builtin", "is_aggregate", "is_ansi", "valid_for_clustering", "is_secure")
     returns = _returns(routine) if routine.columns is not None else routine.result_type.base
@@ -147,7 +147,7 @@ def _view(context: Context, database: str, kind: str) -> Result:
             *(*r.name, r.entry.owner, r.language, r["body"], _signature(r), _returns(r)),
             *(r.entry.comment, r["runtime"], r["handler"], r.entry.created_on, r.entry.created_on),
         )
-        for r in map(Routine, context.catalog.all(kind, database))
+        for r in map(StoredRoutine, context.catalog.all(kind, database))
     ]
     return Result([*map(Column, names), *moments], rows)
 
@@ -167,17 +167,17 @@ def packages_view(context: Context, database: str) -> Result:
     return Result([*map(Column, ("PACKAGE_NAME", "VERSION", "LANGUAGE", "RUNTIME_VERSION"))], rows)
 
 
-def _signature(routine: Routine) -> str:
+def _signature(routine: StoredRoutine) -> str:
     return f"({', '.join(f'{name} {type_.base}' for name, type_, _ in routine.parameters)})"
 
 
-def _returns(routine: Routine) -> str:
+def _returns(routine: StoredRoutine) -> str:
     if routine.columns is None:
         return str(routine.result_type)
     return f"TABLE ({', '.join(f'{identifier(name)} {type_}' for name, type_ in routine.columns)})"
 
 
-def _secrets(routine: Routine) -> str | None:
+def _secrets(routine: StoredRoutine) -> str | None:
     named = {alias: str(Name(*name)) for alias, name in routine["secrets"].items()}
     return json.dumps(named) if named else None
 

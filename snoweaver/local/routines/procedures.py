@@ -8,7 +8,7 @@ from snoweaver.local.core.context import Context
 from snoweaver.local.core.registry import FUNCTIONS, statement
 from snoweaver.local.errors import EngineError, compilation_error
 from snoweaver.local.handlers.binding import bind, evaluate
-from snoweaver.local.handlers.definition import Routine
+from snoweaver.local.handlers.definition import StoredRoutine
 from snoweaver.local.handlers.functions import skips
 from snoweaver.local.handlers.loading import load, running
 from snoweaver.local.handlers.values import as_snowflake_prints, result_converter
@@ -53,11 +53,11 @@ def describe_call(context: Context, reader: Reader) -> Sequence[Column]:
     return _columns(next(fitting, overloads[0]))
 
 
-def _read_overloads(context: Context, reader: Reader) -> list[Routine]:
+def _read_overloads(context: Context, reader: Reader) -> list[StoredRoutine]:
     parts = reader.name()
     name = context.resolve(parts)
     if overloads := context.catalog.overloads("PROCEDURE", name):
-        return [Routine(entry) for entry in overloads]
+        return [StoredRoutine(entry) for entry in overloads]
     hint = " It is a function: use SELECT." if context.catalog.overloads("FUNCTION", name) else ""
     raise compilation_error(f"Unknown user-defined function {name}.{hint}", 2141)
 
@@ -72,13 +72,13 @@ def _read_argument(reader: Reader) -> tuple[str, Fragment]:
     return name, reader.until(",")
 
 
-def _columns(routine: Routine) -> list[Column]:
+def _columns(routine: StoredRoutine) -> list[Column]:
     if routine.columns is not None:
         return [Column(name, str(type_)) for name, type_ in routine.columns]
     return [Column(routine.name.name, str(routine.result_type))]
 
 
-def _run(caller: Context, routine: Routine, arguments: Sequence[Any]) -> Any:
+def _run(caller: Context, routine: StoredRoutine, arguments: Sequence[Any]) -> Any:
     if routine["execute_as"] == "OWNER":
         database, schema, _ = routine.name
         context = caller.for_procedure(
@@ -102,7 +102,7 @@ def _run(caller: Context, routine: Routine, arguments: Sequence[Any]) -> Any:
     return returned
 
 
-def _run_handler(context: Context, routine: Routine, arguments: Sequence[Any]) -> Any:
+def _run_handler(context: Context, routine: StoredRoutine, arguments: Sequence[Any]) -> Any:
     handler = load(context, routine)
     with running(context, routine):
         returned = handler(LocalSession(lambda: context), *arguments)
@@ -114,7 +114,7 @@ def _run_handler(context: Context, routine: Routine, arguments: Sequence[Any]) -
         return returned
 
 
-def _table(routine: Routine, dataframe: Any) -> Result:
+def _table(routine: StoredRoutine, dataframe: Any) -> Result:
     result: Result = dataframe._result()
     return Result(_columns(routine) or result.columns, result.rows)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from snoweaver.local.core.context import Context
 from snoweaver.local.errors import compilation_error
-from snoweaver.local.handlers.definition import Routine
+from snoweaver.local.handlers.definition import StoredRoutine
 from snoweaver.local.result import Column, Result
 from snoweaver.local.scripting import syntax
 from snoweaver.local.scripting.interpreter import run_block
@@ -14,7 +14,7 @@ from snoweaver.local.scripting.variables import ScriptVariable
 from snoweaver.local.syntax.reader import Reader
 
 
-def read_body(routine: Routine) -> syntax.Block:
+def read_body(routine: StoredRoutine) -> syntax.Block:
     reader = Reader(routine["body"])
     if not at_block(reader):  # A lone statement stands for a block.
         reader = Reader(f"BEGIN {reader.rest().text}; END")
@@ -23,7 +23,7 @@ def read_body(routine: Routine) -> syntax.Block:
     return block
 
 
-def run_body(context: Context, routine: Routine, arguments: Sequence[Any]) -> Any:
+def run_body(context: Context, routine: StoredRoutine, arguments: Sequence[Any]) -> Any:
     """The returned table, or the returned value in its declared type."""
     variables = {
         name: ScriptVariable(str(type_), value)

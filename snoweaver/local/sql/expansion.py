@@ -10,7 +10,7 @@ from snoweaver.local.core.context import Context
 from snoweaver.local.core.registry import INFORMATION_VIEWS, REWRITES, TABLE_FUNCTIONS
 from snoweaver.local.core.store import CatalogEntry
 from snoweaver.local.errors import compilation_error, mistake_or_gap
-from snoweaver.local.handlers.definition import Routine
+from snoweaver.local.handlers.definition import StoredRoutine
 from snoweaver.local.sql import trees
 from snoweaver.local.sql.calls import inlining, lowering, marking
 from snoweaver.local.sql.calls.plan import StatementPlan
@@ -36,7 +36,7 @@ def rewritten(context: Context, tree: Expr) -> Expr:
     return tree
 
 
-def check_function(context: Context, routine: Routine) -> None:
+def check_function(context: Context, routine: StoredRoutine) -> None:
     """Compiles a SQL function's body, as Snowflake does when it is created."""
     with StatementPlan(context) as plan:
         nulls: dict[str, Expr] = {parameter.name: exp.Null() for parameter in routine.parameters}

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any
 
 from snoweaver.local.catalog import grants, objects
-from snoweaver.local.catalog.grants import FUTURE, Grant, Securable
+from snoweaver.local.catalog.grants import FUTURE, Securable, StoredGrant
 from snoweaver.local.catalog.show import CREATED_ON, show
 from snoweaver.local.core.context import Context
 from snoweaver.local.core.registry import on_drop, statement
@@ -89,7 +89,7 @@ def grant(context: Context, reader: Reader) -> Result:
                 kept = [g for g in grants.on(context, securable) if g.privilege != "OWNERSHIP"]
                 grants.store(context, securable, [] if revoking else kept)
             for privilege in privileges:
-                grants.add(context, securable, Grant(privilege, granted_to, grantee, option))
+                grants.add(context, securable, StoredGrant(privilege, granted_to, grantee, option))
     return Result.status()
 
 
@@ -143,13 +143,13 @@ def show_future_grants(context: Context, reader: Reader) -> Result:
     return Result.of([*columns, "grant_option"], (_future_record(*pair) for pair in found))
 
 
-def _future_record(securable: Securable, held: Grant) -> dict[str, Any]:
+def _future_record(securable: Securable, held: StoredGrant) -> dict[str, Any]:
     kind = securable.kind.removeprefix(FUTURE).replace(" ", "_")
     named = {"grant_on": kind, "name": f"{securable.name}.<{kind}>", "grant_to": held.granted_to}
     return _record(securable, held) | named
 
 
-def _record(securable: Securable, held: Grant) -> dict[str, Any]:
+def _record(securable: Securable, held: StoredGrant) -> dict[str, Any]:
     return {
         **held._asdict(),
         "created_on": datetime.fromisoformat(held.created_on),

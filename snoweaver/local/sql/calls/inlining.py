@@ -9,7 +9,7 @@ from snoweaver.local.core.context import Context
 from snoweaver.local.core.store import CatalogEntry
 from snoweaver.local.errors import compilation_error, unsupported
 from snoweaver.local.handlers.binding import Binding, bind
-from snoweaver.local.handlers.definition import Routine
+from snoweaver.local.handlers.definition import StoredRoutine
 from snoweaver.local.sql import kinds, trees
 from snoweaver.local.sql.calls import marking
 from snoweaver.local.sql.calls.plan import StatementPlan
@@ -24,13 +24,15 @@ Expand = Callable[[Context, Expr, CatalogEntry], Expr]
 def inline(plan: StatementPlan, tree: Expr, expand: Expand) -> None:
     for call in trees.leaves_first(tree):
         mark = marking.mark_of(call)
-        if mark and any(Routine(entry).is_sql for entry in mark.overloads):
+        if mark and any(StoredRoutine(entry).is_sql for entry in mark.overloads):
             binding = _choose(plan, call, mark.overloads)
             if binding.routine.is_sql:
                 _replace(plan, call, binding, expand)
 
 
-def body_of(plan: StatementPlan, routine: Routine, values: dict[str, Expr], expand: Expand) -> Expr:
+def body_of(
+    plan: StatementPlan, routine: StoredRoutine, values: dict[str, Expr], expand: Expand
+) -> Expr:
     """The body as a query, with each value converted and put in for its parameter."""
     home = replace(plan.context, database=routine.name.database, schema=routine.name.schema)
 
@@ -103,7 +105,7 @@ def _replace(plan: StatementPlan, call: Expr, binding: Binding, expand: Expand) 
     call.replace(trees.cast(value.copy(), routine.result_type))
 
 
-def _rows(routine: Routine, body: Expr, arguments: Expr | None, source: Expr) -> Expr:
+def _rows(routine: StoredRoutine, body: Expr, arguments: Expr | None, source: Expr) -> Expr:
     columns = routine.columns or []
     rows: Expr = trees.subquery(body, columns=[name for name, _ in columns])
     typed = [trees.aliased(trees.cast(trees.column(name), type_), name) for name, type_ in columns]
