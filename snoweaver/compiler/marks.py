@@ -18,8 +18,13 @@ def digest(*parts: str) -> str:
 
 @dataclass(frozen=True)
 class Mark:
+    """An object that no project created has an empty mark, which is false."""
+
     project: str
     digest: str
+
+    def __bool__(self) -> bool:
+        return bool(self.project)
 
     def comment(self, description: str = "") -> str:
         return f"{description.strip()} [snoweaver {self.project.lower()} {self.digest}]".lstrip()
@@ -28,6 +33,6 @@ class Mark:
         return self.project.lower() == project.lower()
 
 
-def read_mark(comment: str | None) -> Mark | None:
+def read_mark(comment: str | None) -> Mark:
     match = _MARK.search(comment or "")
-    return Mark(match[1], match[2]) if match else None
+    return Mark(match[1], match[2]) if match else Mark("", "")

@@ -89,7 +89,7 @@ class Access:
 
     def _is_current(self, integration: Integration) -> bool:
         mark = read_mark(self._integrations.get(integration.name, {}).get("comment"))
-        return mark is not None and mark.digest == integration.mark.digest
+        return mark.digest == integration.mark.digest
 
     def administer(self, plan: Plan) -> None:
         """Plans every secret and integration, with stand-ins for those the project only names."""

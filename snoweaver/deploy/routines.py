@@ -17,7 +17,7 @@ def plan_routines(session: Session, build: Build, plan: Plan, options: Options) 
     for routine in build.routines.values():
         wanted = Signature(routine.kind, schema, routine.name, routine.argument_types)
         namesakes = deployed.pop(routine.name, [])
-        ours = [found for found in namesakes if found.belongs_to(build.project)]
+        ours = [found for found in namesakes if found.mark.belongs_to(build.project)]
         if any(f not in ours and f.rules_out(wanted, routine.required) for f in namesakes):
             plan.blockers.append(not_ours(routine.kind, f"{schema}.{routine.name}"))
         elif change := _change(session, routine, wanted, ours, options):
@@ -28,7 +28,7 @@ def plan_routines(session: Session, build: Build, plan: Plan, options: Options) 
         found.signature
         for namesakes in deployed.values()
         for found in namesakes
-        if found.belongs_to(build.project)
+        if found.mark.belongs_to(build.project)
     ]
     if options.prune:
         return [Change("drop", old.kind, old.name, [f"DROP {old}"]) for old in leftovers]
@@ -43,9 +43,9 @@ def _plan_checker(checker: Routine, namesakes: list[Deployed], schema: str, plan
     found = next((found for found in namesakes if found.rules_out(wanted, 0)), None)
     if found is None:
         plan.changes.append(Change("create", checker.kind, checker.name, [checker.create]))
-    elif found.mark is None or found.signature != wanted:
+    elif not found.mark or found.signature != wanted:
         plan.blockers.append(not_ours(checker.kind, f"{schema}.{checker.name}"))
-    elif found.mark.digest != checker.mark.digest and found.belongs_to(checker.mark.project):
+    elif found.mark.belongs_to(checker.mark.project) and found.mark.digest != checker.mark.digest:
         plan.changes.append(Change("change", checker.kind, checker.name, [checker.create]))
 
 
@@ -58,17 +58,16 @@ def _change(
     step: Step = routine.create
     if superseded:
         step = partial(_supersede, create=routine.create, new=wanted, superseded=superseded)
-    elif ours[0].mark and ours[0].mark.digest == routine.mark.digest:
+    elif ours[0].mark.digest == routine.mark.digest:
         return None
     diff = _diff(session, ours[0], routine) if options.diffs else ""
     return Change("change", routine.kind, routine.name, [step], diff)
 
 
 def _diff(session: Session, deployed: Deployed, routine: Routine) -> str:
-    deployed_digest = deployed.mark.digest if deployed.mark else ""
-    if deployed_digest == routine.mark.digest:
+    if deployed.mark.digest == routine.mark.digest:
         return "An earlier deploy stopped midway, and this one finishes it."
-    if deployed_digest[:DIGEST_LENGTH] == routine.mark.digest[:DIGEST_LENGTH]:
+    if deployed.mark.digest[:DIGEST_LENGTH] == routine.mark.digest[:DIGEST_LENGTH]:
         return f"Only the runtime changes, to {runtime_package()}."
     rows = query(session, f"DESCRIBE {deployed.signature}")
     body = next((row["value"] for row in rows if row["property"] == "body"), None)

@@ -20,7 +20,7 @@ from snoweaver.session import Session, query
 @dataclass(frozen=True)
 class DeployedSecret:
     type: str
-    mark: Mark | None
+    mark: Mark
     has_value: bool
 
 
@@ -127,7 +127,7 @@ def _decide(
             return PushResult(name, "kept", f"{secret.renewer} renews it.")
         return PushResult(name, "skipped", f"admin.sql makes it, once {secret.renewer} exists.")
     if found and found.has_value:
-        if found.mark is None:
+        if not found.mark:
             return PushResult(name, "kept", "It was set by hand, so change it by hand.")
         if value is None:
             return PushResult(name, "kept", "No new value is set.")

@@ -95,7 +95,7 @@ class DeployedPipeline:
     def suspend(self) -> None:
         """No new run starts. One under way goes on to its end."""
         self._alter(self.root.name, "SUSPEND")
-        if self._record and self._record.mark:
+        if self._record:
             # Otherwise the deploy that finishes the work would resume it.
             found = replace(read_prior_state(self._record.comment), started=False)
             comment = string(found.comment(self._record.mark.project))

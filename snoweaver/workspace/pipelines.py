@@ -230,9 +230,8 @@ class Pipelines(Area):
         workspace = self._workspace
         session = workspace.ready() if deploy else workspace.session
         tasks = read_tasks(query(session, show_tasks(workspace.location)))
-        return {
-            name: task for name, task in tasks.items() if task.belongs_to(workspace.project.name)
-        }
+        project = workspace.project.name
+        return {name: task for name, task in tasks.items() if task.mark.belongs_to(project)}
 
     def _names(self, tasks: Mapping[str, ListedTask]) -> list[str]:
         names = {name: name.lower() for name in tasks if root_of(name) == name}

@@ -20,16 +20,13 @@ class ListedTask:
     condition: str | None
     body: str
     comment: str
-    mark: Mark | None
+    mark: Mark
     suspended_because: str | None
 
     @property
     def is_triggered(self) -> bool:
         """Whether new rows in a stream start it, with no schedule."""
         return not self.schedule and "SYSTEM$STREAM_HAS_DATA" in (self.condition or "").upper()
-
-    def belongs_to(self, project: str) -> bool:
-        return self.mark is not None and self.mark.belongs_to(project)
 
 
 def show_tasks(location: Location) -> str:

@@ -43,10 +43,7 @@ class Deployed:
     signature: Signature
     # How many arguments have no default.
     required: int
-    mark: Mark | None
-
-    def belongs_to(self, project: str) -> bool:
-        return self.mark is not None and self.mark.belongs_to(project)
+    mark: Mark
 
     def rules_out(self, wanted: Signature, required: int) -> bool:
         """Whether one call could match both signatures, an overload that Snowflake refuses."""

@@ -60,7 +60,7 @@ def _obstacles(run: RunSql, schema: str, build: dict[str, Any]) -> Iterator[str]
         f"{kind} {name}"
         for kind, name, types, required in build["routines"]
         for found in deployed.get(name, [])
-        if not found.belongs_to(project)
+        if not found.mark.belongs_to(project)
         and found.rules_out(Signature(kind, schema, name, tuple(types)), required)
     ]
     for kind, names in build["objects"].items():
@@ -68,7 +68,7 @@ def _obstacles(run: RunSql, schema: str, build: dict[str, Any]) -> Iterator[str]
             name, mark = row["name"], read_mark(row.get("comment", row.get("description")))
             if name not in names:
                 continue
-            if not (mark and (kind in _SHARED_KINDS or mark.belongs_to(project))):
+            if not (mark if kind in _SHARED_KINDS else mark.belongs_to(project)):
                 foreign.append(f"{kind} {name}")
             elif kind == "stream" and mark.digest != build["stream_digests"][name]:
                 yield CHANGED_STREAM.format(stream=f"{schema}.{name}")
@@ -85,7 +85,7 @@ def _obstacles(run: RunSql, schema: str, build: dict[str, Any]) -> Iterator[str]
 
 def _foreign_children(rows: list[dict[str, Any]], project: str, wanted: list[str]) -> Iterator[str]:
     """The script drops each task of the project's that a pipeline in the build no longer has."""
-    ours = {r["name"] for r in rows if (m := read_mark(r["comment"])) and m.belongs_to(project)}
+    ours = {row["name"] for row in rows if read_mark(row["comment"]).belongs_to(project)}
     dropped = {name for name in ours if name not in wanted and root_of(name) in wanted}
     for row in rows:
         for full_name in json.loads(row["predecessors"] or "[]"):
@@ -95,9 +95,9 @@ def _foreign_children(rows: list[dict[str, Any]], project: str, wanted: list[str
 
 
 def _supersede(run: RunSql, schema: str, build: dict[str, Any]) -> None:
-    deployed = deployed_routines(run, schema)
+    project, deployed = build["project"], deployed_routines(run, schema)
     for kind, name, types, create in build["routines"]:
         wanted = Signature(kind, schema, name, tuple(types))
-        ours = (found for found in deployed.get(name, []) if found.belongs_to(build["project"]))
+        ours = (found for found in deployed.get(name, []) if found.mark.belongs_to(project))
         if superseded := [found.signature for found in ours if found.signature != wanted]:
             supersede(run, create, wanted, superseded)

@@ -34,7 +34,7 @@ def plan_pipelines(session: Session, build: Build, plan: Plan, options: Options)
         plan.blockers += [
             not_ours("task", build.location.name(name))
             for name in (*(task.name for task in graph.tasks), record_name(graph.pipeline))
-            if name in tasks and not tasks[name].belongs_to(build.project)
+            if name in tasks and not tasks[name].mark.belongs_to(build.project)
         ]
         update = Update(graph, tasks, bundles)
         if update.is_needed and graph.pipeline not in postponed:
@@ -55,8 +55,7 @@ def _own_bundles(session: Session, build: Build, tasks: Tasks, plan: Plan) -> se
         return set()
     own = set()
     for row in query(session, f"SHOW CODE BUNDLES IN SCHEMA {build.location}"):
-        mark = read_mark(row["comment"])
-        if mark and mark.belongs_to(build.project):
+        if read_mark(row["comment"]).belongs_to(build.project):
             own.add(row["name"])
         elif row["name"] in wanted:
             plan.blockers.append(not_ours("code bundle", build.location.name(row["name"])))
@@ -101,7 +100,7 @@ def _foreign_children(dropped: Collection[str], tasks: Tasks, build: Build) -> l
     return [
         FOREIGN_CHILD.format(child=task.name, parent=parent)
         for task in tasks.values()
-        if not task.belongs_to(build.project)
+        if not task.mark.belongs_to(build.project)
         for parent in task.parents
         if parent in dropped
     ]
@@ -163,7 +162,7 @@ def _plan_leftovers(
     roots = {graph.root.name for graph in build.graphs.values()}
     leftovers: dict[str, list[str]] = {}
     for name in sorted(tasks):
-        if tasks[name].belongs_to(build.project) and root_of(name) not in roots:
+        if tasks[name].mark.belongs_to(build.project) and root_of(name) not in roots:
             leftovers.setdefault(root_of(name), []).append(name)
     full_name = build.location.name
     for root, names in leftovers.items():

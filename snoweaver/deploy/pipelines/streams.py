@@ -66,7 +66,7 @@ def _untracked(session: Session, stream: Stream, build: Build) -> Iterator[str]:
 
 def _compare(stream: Stream, deployed: dict[str, Any], build: Build, plan: Plan) -> None:
     full_name, mark = build.location.name(stream.name), read_mark(deployed["comment"])
-    if mark is None or not mark.belongs_to(build.project):
+    if not mark.belongs_to(build.project):
         plan.blockers.append(not_ours("stream", full_name))
     elif mark.digest != stream.mark.digest:
         plan.blockers.append(CHANGED_STREAM.format(stream=full_name))

@@ -26,7 +26,7 @@ class Update:
         self.deployed = {
             name: task
             for name, task in tasks.items()
-            if root_of(name) == root and task.belongs_to(graph.project)
+            if root_of(name) == root and task.mark.belongs_to(graph.project)
         }
         self._record = self.deployed.pop(record_name(root), None)
         self._bundles = {name for name in bundles if root_of(name) == root}
@@ -91,7 +91,6 @@ class Update:
         listed = self.deployed.get(task.name)
         return (
             listed is None
-            or listed.mark is None
             or listed.mark.digest != task.mark.digest
             or listed.parents != task.parents
             or any(bundle.name not in self._bundles for bundle in task.bundles)
