@@ -4,7 +4,6 @@ import posixpath
 import re
 from collections import deque
 from datetime import UTC, datetime
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +18,7 @@ from snoweaver.project.pipelines.outline import Step
 from snoweaver.project.project import Project
 from snoweaver.project.sql_names import numbered_names
 from snoweaver.project.yaml.values import map_texts, mapping_at
-from snoweaver.schedule import Cron, parse_schedule, run_times
+from snoweaver.schedule import optional_schedule, run_times
 
 
 class GraphEditor:
@@ -197,16 +196,12 @@ def work_kind(settings: Any) -> str:
 
 def coming_runs(schedule: Any, how_many: int = 5) -> tuple[str, list[datetime]]:
     """A schedule in plain words, and the runs that it would have if resumed now."""
-    if not isinstance(schedule, str) or schedule.strip().lower() in ("", "none"):
-        return "", []
     try:
-        parsed = parse_schedule(schedule.strip())
+        parsed = optional_schedule(schedule.strip()) if isinstance(schedule, str) else None
     except ValueError as error:
         raise UsageError(str(error)) from None
     now = datetime.now(UTC)
-    zone = parsed.zone if isinstance(parsed, Cron) else None
-    times = islice(run_times(parsed, now, now), how_many)
-    return parsed.describe(), [time.astimezone(zone) for time in times]
+    return (parsed.describe(), list(run_times(parsed, how_many, now, now))) if parsed else ("", [])
 
 
 def _step(name: str, settings: Any, after: list[str]) -> Step:

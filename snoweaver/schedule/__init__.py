@@ -10,6 +10,7 @@ __all__ = [
     "Cron",
     "Interval",
     "Schedule",
+    "optional_schedule",
     "parse_interval",
     "parse_schedule",
     "parse_zone",
@@ -29,8 +30,15 @@ def parse_schedule(text: str) -> Schedule:
     return parse_interval(text)
 
 
-def run_times(schedule: Schedule, after: datetime, resumed_at: datetime) -> Iterator[datetime]:
-    """Every run later than `after`, without end."""
-    while True:
+def optional_schedule(text: str | None) -> Schedule | None:
+    return parse_schedule(text) if text and text.lower() != "none" else None
+
+
+def run_times(
+    schedule: Schedule, count: int, after: datetime, resumed_at: datetime
+) -> Iterator[datetime]:
+    """The next runs, in a cron schedule's own zone or else the local one."""
+    zone = schedule.zone if isinstance(schedule, Cron) else None
+    for _ in range(count):
         after = schedule.next_after(after, resumed_at)
-        yield after
+        yield after.astimezone(zone).replace(microsecond=0)

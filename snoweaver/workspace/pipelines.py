@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from itertools import islice
 from typing import Any, Literal
 
 from snoweaver.compiler.pipelines.listing import ListedTask, read_tasks, show_tasks
@@ -17,7 +16,7 @@ from snoweaver.operate.runs import PipelineRun, TaskRun
 from snoweaver.project.pipelines.outline import Outline, describe_start, outline
 from snoweaver.project.pipelines.pipeline import Pipeline
 from snoweaver.project.wording import describe, listing, suggest
-from snoweaver.schedule import Cron, Interval, Schedule, parse_schedule, run_times
+from snoweaver.schedule import Interval, Schedule, optional_schedule, run_times
 from snoweaver.session import query
 from snoweaver.workspace.base import Area
 from snoweaver.workspace.pipeline_logs import RunLogs, run_logs
@@ -87,7 +86,7 @@ class Pipelines(Area):
             # History looks only eight days ahead.
             if root.is_started and not coming and (schedule := _schedule_of(root)):
                 now = datetime.now(UTC)
-                coming = next(iter(run_times(schedule, now, now)), None)
+                coming = schedule.next_after(now, now)
             activities.append(Activity(status, runs, coming if root.is_started else None))
         return activities
 
@@ -112,9 +111,7 @@ class Pipelines(Area):
         if isinstance(schedule, Interval) and root and root.is_started:
             coming = self._deployed(name, tasks).next_run()
             resumed_at = coming - schedule.length if coming else now
-        times = islice(run_times(schedule, now, resumed_at), count)
-        zone = schedule.zone if isinstance(schedule, Cron) else None
-        return [time.astimezone(zone).replace(microsecond=0) for time in times]
+        return list(run_times(schedule, count, now, resumed_at))
 
     def resume(self, name: str) -> None:
         self._up_to_date(name).resume()
@@ -293,6 +290,6 @@ class Pipelines(Area):
 
 def _schedule_of(root: ListedTask) -> Schedule | None:
     try:
-        return parse_schedule(root.schedule) if root.schedule else None
+        return optional_schedule(root.schedule)
     except ValueError as error:
         raise TargetError(f"The schedule of {root.name} was changed by hand. {error}") from None

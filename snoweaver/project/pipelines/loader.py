@@ -24,7 +24,7 @@ from snoweaver.project.pipelines.work import Work
 from snoweaver.project.report import Report
 from snoweaver.project.wording import describe, find_name, listing, suggest
 from snoweaver.project.yaml.source import KeyPath, dotted
-from snoweaver.schedule import Cron, Schedule, parse_schedule
+from snoweaver.schedule import Cron, Schedule, optional_schedule
 
 
 def load_pipelines(
@@ -111,10 +111,8 @@ def _read_work(sql: SqlReader, path: KeyPath, action: TaskAction) -> Work | None
 
 
 def _schedule(text: str | None, file: PipelineFile) -> Schedule | None:
-    if text is None or text.lower() == "none":
-        return None
     try:
-        schedule = parse_schedule(text)
+        schedule = optional_schedule(text)
     except ValueError as error:
         file.error(("schedule",), str(error))
         return None

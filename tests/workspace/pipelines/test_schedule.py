@@ -1,5 +1,4 @@
 from datetime import UTC, datetime, timedelta
-from itertools import islice
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -10,8 +9,8 @@ NEW_YEAR = datetime(2027, 1, 1, tzinfo=UTC)
 
 
 def coming(text, count, after=NEW_YEAR):
-    times = run_times(parse_schedule(text), after, resumed_at=after)
-    return [f"{time:%m-%d %H:%M}" for time in islice(times, count)]
+    times = run_times(parse_schedule(text), count, after, resumed_at=after)
+    return [f"{time.astimezone(UTC):%m-%d %H:%M}" for time in times]
 
 
 @pytest.mark.parametrize(
