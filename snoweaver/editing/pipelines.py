@@ -11,10 +11,9 @@ from snoweaver.editing.changes import change_files, read_file
 from snoweaver.editing.drafts import Draft
 from snoweaver.errors import UsageError
 from snoweaver.project.files import Files
-from snoweaver.project.models.base import spelling, to_list
-from snoweaver.project.pipelines.kinds import TASK_KINDS
+from snoweaver.project.models.base import to_list
 from snoweaver.project.pipelines.models import HANDLERS, NAME_PATTERN, NAME_RULE
-from snoweaver.project.pipelines.outline import Step
+from snoweaver.project.pipelines.outline import Step, read_step
 from snoweaver.project.project import Project
 from snoweaver.project.sql_names import numbered_names
 from snoweaver.project.yaml.values import map_texts, mapping_at
@@ -33,11 +32,11 @@ class GraphEditor:
 
     def steps(self) -> list[Step]:
         parents = self._parents()
-        return [_step(name, task, parents[name]) for name, task in self.tasks.items()]
+        return [read_step(name, task, parents[name]) for name, task in self.tasks.items()]
 
     def handlers(self) -> list[Step]:
         given = [key for key in HANDLERS if self._values.get(key) is not None]
-        return [_step(key, self._values[key], []) for key in given]
+        return [read_step(key, self._values[key], []) for key in given]
 
     def settings_of(self, name: str) -> dict[str, Any]:
         """A task's or a handler's own values."""
@@ -190,10 +189,6 @@ def plain_path(written: str) -> str:
     return posixpath.normpath(written.strip().replace("\\", "/"))
 
 
-def work_kind(settings: Any) -> str:
-    return next((kind for kind in TASK_KINDS if kind in mapping_at(settings)), "job")
-
-
 def coming_runs(schedule: Any, how_many: int = 5) -> tuple[str, list[datetime]]:
     """A schedule in plain words, and the runs that it would have if resumed now."""
     try:
@@ -202,14 +197,6 @@ def coming_runs(schedule: Any, how_many: int = 5) -> tuple[str, list[datetime]]:
         raise UsageError(str(error)) from None
     now = datetime.now(UTC)
     return (parsed.describe(), list(run_times(parsed, how_many, now, now))) if parsed else ("", [])
-
-
-def _step(name: str, settings: Any, after: list[str]) -> Step:
-    given, kind = mapping_at(settings), work_kind(settings)
-    subject = " ".join(str(given.get(kind) or "").split())
-    run_if, targets = spelling(given.get("run_if") or "all_succeeded"), given.get("targets") or []
-    rule = None if run_if == "all_succeeded" else run_if
-    return Step(name, kind, subject, after, given.get("when"), rule, [*map(str, to_list(targets))])
 
 
 def _after(settings: Any) -> list[Any]:

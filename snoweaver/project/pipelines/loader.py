@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from snoweaver.errors import Problem
 from snoweaver.project.files import YAML_SUFFIXES, Files
 from snoweaver.project.pipelines.graph import Graph, fits_one_graph
-from snoweaver.project.pipelines.kinds import TASK_KINDS, kinds_in
+from snoweaver.project.pipelines.kinds import TASK_KINDS
 from snoweaver.project.pipelines.models import (
     NAME_PATTERN,
     NAME_RULE,
@@ -95,7 +95,7 @@ def _resolve(
 
 
 def _read_work(sql: SqlReader, path: KeyPath, action: TaskAction) -> Work | None:
-    given = kinds_in(action)
+    given = [key for key in TASK_KINDS if getattr(action, key) is not None]
     if len(given) != 1:
         state = f"has {listing(given)}" if given else "has nothing to do"
         remedy = f"Give it exactly one of {listing(TASK_KINDS, 'or')}."

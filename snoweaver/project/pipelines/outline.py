@@ -1,11 +1,14 @@
 """A short summary of a pipeline and each of its tasks, for drawing its graph."""
 
 import textwrap
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import Any
 
-from snoweaver.project.pipelines.kinds import kinds_in
-from snoweaver.project.pipelines.models import TaskAction, TaskSettings
+from snoweaver.project.models.base import spelling, to_list
+from snoweaver.project.pipelines.kinds import TASK_KINDS
+from snoweaver.project.pipelines.models import TaskAction
 from snoweaver.project.pipelines.pipeline import Pipeline
+from snoweaver.project.yaml.values import mapping_at
 from snoweaver.schedule import Schedule
 
 _SHOWN_CHARACTERS = 48
@@ -18,11 +21,11 @@ class Step:
     kind: str
     subject: str
     after: list[str]
-    when: str | None = None
+    when: str | None
     # None for `all_succeeded`.
-    run_if: str | None = None
+    run_if: str | None
     # Empty if it runs on every target.
-    targets: list[str] = field(default_factory=list)
+    targets: list[str]
 
 
 @dataclass(frozen=True)
@@ -40,8 +43,8 @@ def outline(name: str, pipeline: Pipeline) -> Outline:
     return Outline(
         name,
         describe_start(pipeline.schedule, settings.when, pipeline.is_triggered),
-        [_step(key, settings.tasks[key], pipeline.parents[key]) for key in pipeline.tasks],
-        [Step(key, *_summary(action), []) for key, action in settings.handlers.items()],
+        [_short_step(key, settings.tasks[key], pipeline.parents[key]) for key in pipeline.tasks],
+        [_short_step(key, action, []) for key, action in settings.handlers.items()],
     )
 
 
@@ -52,14 +55,23 @@ def describe_start(schedule: Schedule | None, condition: str | None, is_triggere
     return f"{start}, if {condition}" if condition else start
 
 
-def _step(name: str, settings: TaskSettings, after: list[str]) -> Step:
-    run_if = None if settings.run_if == "all_succeeded" else settings.run_if
-    return Step(name, *_summary(settings), after, settings.when, run_if, settings.targets)
+def read_step(name: str, values: Any, after: list[str]) -> Step:
+    """From a task's or a handler's values, which need not be valid yet."""
+    given, kind = mapping_at(values), work_kind(values)
+    subject = str(given.get(kind) or "").strip()
+    if kind == "sql":
+        subject = " ".join(subject.split())
+    run_if, targets = spelling(given.get("run_if") or "all_succeeded"), given.get("targets") or []
+    rule = None if run_if == "all_succeeded" else run_if
+    return Step(name, kind, subject, after, given.get("when"), rule, [*map(str, to_list(targets))])
 
 
-def _summary(action: TaskAction) -> tuple[str, str]:
-    [kind] = kinds_in(action)
-    text = getattr(action, kind)
+def work_kind(values: Any) -> str:
+    return next((kind for kind in TASK_KINDS if kind in mapping_at(values)), "job")
+
+
+def _short_step(name: str, action: TaskAction, after: list[str]) -> Step:
+    values = {key: value for key, value in action if value is not None}
     if action.sql:
-        text = textwrap.shorten(text, _SHOWN_CHARACTERS, placeholder=" ...")
-    return kind, text
+        values["sql"] = textwrap.shorten(action.sql, _SHOWN_CHARACTERS, placeholder=" ...")
+    return read_step(name, values, after)

@@ -25,12 +25,12 @@ from snoweaver.editing.pipelines import (
     remove_task,
     rename_task,
     sql_files,
-    work_kind,
 )
 from snoweaver.errors import UsageError
 from snoweaver.project import Project
 from snoweaver.project.pipelines.kinds import TASK_KINDS
 from snoweaver.project.pipelines.models import HANDLERS, PipelineSettings, TaskAction, TaskSettings
+from snoweaver.project.pipelines.outline import work_kind
 
 # The node that stands for the pipeline itself. No task can have this name.
 START = "(start)"
