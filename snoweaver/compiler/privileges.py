@@ -10,7 +10,7 @@ from snoweaver.compiler.pipelines.graphs import TaskGraph
 from snoweaver.compiler.roles import Roles, roles_of
 from snoweaver.compiler.routines.statements import Routine
 from snoweaver.compiler.secrets import SecretObject
-from snoweaver.compiler.sql import Location, identifier, location_of, name_parts, schema_of
+from snoweaver.compiler.sql import Location, identifier, location_of, name_parts, quoted, schema_of
 from snoweaver.project import Project
 from snoweaver.project.checks.for_each_rules import for_each_of
 
@@ -142,8 +142,7 @@ def _for_secrets(secrets: Iterable[SecretObject], role: str) -> Iterator[Grant]:
 def _for_pipelines(project: Project, graphs: Mapping[str, TaskGraph], role: str) -> Iterator[Grant]:
     schema = str(location_of(project))
     for name, graph in graphs.items():
-        pipeline = project.pipelines[name]
-        settings = pipeline.settings
+        settings = project.pipelines[name].settings
         yield Grant(role, ("CREATE TASK",), "SCHEMA", schema)
         yield Grant(role, ("EXECUTE TASK",), "ACCOUNT")
         if graph.streams:
@@ -160,8 +159,8 @@ def _for_pipelines(project: Project, graphs: Mapping[str, TaskGraph], role: str)
                 yield Grant(role, ("EXECUTE MANAGED TASK",), "ACCOUNT")
             elif compute.warehouse:
                 yield Grant(role, ("USAGE",), "WAREHOUSE", identifier(compute.warehouse))
-        for notifier in filter(None, (settings.error_integration, settings.success_integration)):
-            yield Grant(role, ("USAGE",), "INTEGRATION", identifier(notifier))
+        for queue in graph.queues:
+            yield Grant(role, ("USAGE",), "INTEGRATION", quoted(queue))
         if settings.execute_as_user:
             yield Grant(role, ("IMPERSONATE",), "USER", identifier(settings.execute_as_user))
 

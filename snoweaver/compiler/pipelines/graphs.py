@@ -47,7 +47,7 @@ class TaskDefinition:
     bundles: tuple[Bundle, ...]
     mark: Mark
     full_name: str
-    # All that stands between the name and WHEN.
+    # All that stands between the name and WHEN. The first is its warehouse or its size.
     clauses: tuple[str, ...]
     is_serverless: bool
     target_completion: str | None
@@ -105,9 +105,6 @@ class TaskGraph:
     # Parents before children, and the finalizer last.
     members: list[TaskDefinition]
     streams: list[Stream]
-    # The root's WAREHOUSE or serverless clause.
-    compute: str
-    # False for one that runs only by hand, which Snowflake cannot resume.
     can_start: bool
     # Its error and success integrations, as Snowflake stores their names.
     queues: list[str]
@@ -136,7 +133,6 @@ class _GraphCompiler:
         members = [self._member(name) for name in self._pipeline.tasks]
         if self._pipeline.handlers:
             members.append(self._finalizer())
-        [(clause, value)] = self._compute().items()
         queues = self._settings.error_integration, self._settings.success_integration
         return TaskGraph(
             pipeline=self._name,
@@ -145,8 +141,7 @@ class _GraphCompiler:
             root=self._root(),
             members=members,
             streams=[self._stream(*entry) for entry in self._settings.streams.items()],
-            compute=f"{clause} = {value}",
-            can_start=bool(self._pipeline.schedule) or self._pipeline.is_triggered,
+            can_start=self._pipeline.can_start,
             queues=[stored_name(name) for name in queues if name],
         )
 

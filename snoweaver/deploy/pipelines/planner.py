@@ -18,7 +18,7 @@ from snoweaver.deploy.changes import Change, Options, Plan, not_ours, text_diff
 from snoweaver.deploy.pipelines.streams import plan_streams
 from snoweaver.deploy.pipelines.update import Update
 from snoweaver.errors import TargetError
-from snoweaver.schedule import Cron, parse_schedule
+from snoweaver.schedule import Cron, optional_schedule
 from snoweaver.session import Session, query
 
 Tasks = Mapping[str, ListedTask]
@@ -83,7 +83,7 @@ def _apply(session: Session, graph: TaskGraph, bundles: Collection[str], catch_u
 
 def _run_if_missed(session: Session, graph: TaskGraph, root: ListedTask, began: datetime) -> None:
     """Snowflake skips a run that fell due while the deploy had the root suspended."""
-    schedule = parse_schedule(root.schedule) if root.schedule else None
+    schedule = optional_schedule(root.schedule)
     if not isinstance(schedule, Cron):
         return
     if (due := schedule.next_after(began, began)) > datetime.now(UTC):

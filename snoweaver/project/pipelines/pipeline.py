@@ -36,3 +36,8 @@ class Pipeline:
     def is_triggered(self) -> bool:
         """Whether new rows in a stream start it, with no schedule."""
         return self.schedule is None and bool(self.when and self.when.polled_streams())
+
+    @property
+    def can_start(self) -> bool:
+        """False if it runs only by hand, since Snowflake cannot resume such a root."""
+        return self.schedule is not None or self.is_triggered

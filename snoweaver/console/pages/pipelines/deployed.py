@@ -148,7 +148,7 @@ class PipelineControls:
         written = self._context.project.pipelines.get(self._name)
         can_start = state == "suspended"
         if is_local and written and state not in ("", "started"):
-            can_start = bool(written.schedule or written.is_triggered)
+            can_start = written.can_start
         self._resume.set_visibility(can_start)
         self._stop.set_visibility(bool(now and now.is_running))
         self._run.set_text("Save and run" if is_local and self._editor.is_unsaved else "Run now")
