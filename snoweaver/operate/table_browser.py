@@ -7,8 +7,7 @@ from itertools import islice
 from typing import Any
 
 from snoweaver.compiler.sql import quoted
-from snoweaver.operate.tables import Table
-from snoweaver.runtime.values import loads
+from snoweaver.operate.tables import Table, parse_variant
 from snoweaver.session import Session, query, query_if_exists, target_errors
 
 PAGE_SIZE = 50
@@ -156,7 +155,9 @@ class TableBrowser:
         nested = [kind in _NESTED for kind in self.types.values()]
         for row in self._rows(f"SELECT {', '.join(map(quoted, self.types))} {rows}", binds):
             pairs = zip(row, nested, strict=True)
-            yield [loads(value) if is_nested and value else value for value, is_nested in pairs]
+            yield [
+                parse_variant(value) if is_nested and value else value for value, is_nested in pairs
+            ]
 
     def _rows(self, statement: str, binds: Sequence[Any]) -> Iterator[Sequence[Any]]:
         with target_errors():

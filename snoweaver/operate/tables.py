@@ -58,7 +58,7 @@ def read_table(session: Session, statement: str, binds: Sequence[Any] = ()) -> T
         [unquoted(field.name) for field in fields],
         [
             tuple(
-                _parsed(value) if is_nested and value is not None else value
+                parse_variant(value) if is_nested and value is not None else value
                 for value, is_nested in zip(row, nested, strict=True)
             )
             for row in rows
@@ -89,7 +89,8 @@ def _fields(session: Session, statement: str, frame: Any, *, has_rows: bool) -> 
     return []
 
 
-def _parsed(text: str) -> Any:
+def parse_variant(text: str) -> Any:
+    """The value of a VARIANT, OBJECT or ARRAY, or its text if that is not JSON."""
     try:
         return loads(without_undefined(text))
     except JobError:  # It is too deep to parse, or holds NaN.

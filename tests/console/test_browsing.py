@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from snoweaver.workspace.browsing import RowFilter, TableBrowser, export_text, table_sources
 
 JOB = """
@@ -42,3 +44,14 @@ def test_rejects_are_in_the_order_of_their_records(project):
         browser = TableBrowser(workspace.session, table_sources(workspace.project)["JOB_REJECTS"])
         reasons = [row["REASON"] for row in browser.page(RowFilter(), 1).rows]
     assert [int(reason.split()[1]) for reason in reasons] == list(range(1, 12))
+
+
+@pytest.mark.parametrize("value", ["ARRAY_CONSTRUCT(1, NULL)", "'NaN'::FLOAT::VARIANT"])
+def test_a_variant_that_is_not_json_is_read_as_sql_reads_it(project, value):
+    project.sql(f"CREATE TABLE mine AS SELECT 1 AS id, {value} AS v")
+    project.job("fill", JOB + "load: mine")
+    with project.open() as workspace:
+        browser = TableBrowser(workspace.session, table_sources(workspace.project)["MINE"])
+        expected = workspace.sql("SELECT * FROM mine").records()
+        assert browser.page(RowFilter(), 1).rows == expected
+        assert [batch.records() for batch in browser.batches(RowFilter())] == [expected]
