@@ -7,7 +7,11 @@ import sys
 import pexpect
 import pytest
 
-ENTER, DOWN, CLEAR, CTRL_C = "\r", "\x1b[B", "\x15", "\x03"
+from snoweaver.cli.job_editor import guide
+from snoweaver.cli.job_editor.form import TerminalForm
+from snoweaver.project.models.paging import PAGING_STYLES, PagingStyle
+
+ENTER, UP, DOWN, CLEAR, CTRL_C = "\r", "\x1b[A", "\x1b[B", "\x15", "\x03"
 
 
 class Terminal:
@@ -192,3 +196,31 @@ def test_a_job_from_a_base(project):
     assert terminal.end() == 0
     assert "From the base desk" in terminal.screen.getvalue()
     assert settings(project, "tickets") == {"extends": "desk", "endpoint": "/tickets"}
+
+
+def test_every_auth_type_can_be_chosen(project):
+    terminal = Terminal(project, "new", "hook", "--type", "web", "--instance", "function")
+    terminal.answer("Description")
+    terminal.answer("URL:", "https://a.example")
+    terminal.answer("Method")
+    terminal.answer("Authentication", UP)
+    terminal.answer("auth:", UP)
+    terminal.answer("auth.path:", "{{ _secrets.path }}")
+    terminal.answer("Name the new secret")
+    terminal.answer("Value, for .env")
+    terminal.answer("Which key of auth?")
+    terminal.answer("The reply is")
+    terminal.answer("a list of records", "n")
+    terminal.answer("What now?")
+    assert terminal.end() == 0
+    assert settings(project, "hook")["auth"] == {"type": "url_path", "path": "{{ _secrets.path }}"}
+
+
+def test_a_new_paging_style_is_offered(project, monkeypatch):
+    monkeypatch.setitem(PAGING_STYLES, "keyset", PagingStyle(("start",)))
+    monkeypatch.setattr(guide, "ask_choice", lambda question, choices: list(choices)[-1])
+    monkeypatch.setattr(guide, "ask_text", lambda *_: "after")
+    with project.open() as workspace:
+        job = workspace.jobs.draft("a", is_new=True)
+    guide._ask_paging(TerminalForm(job))
+    assert job.settings == {"paginate": {"type": "keyset"}, "params": {"after": "{{ _page }}"}}

@@ -20,6 +20,7 @@ from snoweaver.editing.job_drafts import JobDraft
 from snoweaver.editing.job_edits import check_new_name
 from snoweaver.errors import UsageError
 from snoweaver.project.models import JOB_TYPES
+from snoweaver.project.models.paging import PAGING_STYLES
 from snoweaver.project.yaml.writer import dump_yaml
 from snoweaver.workspace.jobs import Jobs
 
@@ -45,10 +46,10 @@ _LOGINS = {
     "oauth2": "a client's id and secret",
     "refresh": "an OAuth 2 refresh token",
     "aws": "an AWS access key",
+    "other": "choose from every type of `auth`",
 }
 _FORMATS = {"csv": "", "xlsx": "Excel", "jsonl": "a JSON value on each line", "json": "", "xml": ""}
-_PAGING = {
-    "none": "",
+_PAGING_NOTES = {
     "page": "a page number",
     "offset": "a count of records to skip",
     "cursor": "a cursor from each reply",
@@ -237,18 +238,23 @@ def _ask_login(form: TerminalForm) -> None:
         form.put("auth", {"type": "aws_sigv4", **keys})
         form.ask("auth.region", "Region:", "eu-west-1")
         form.ask("auth.service", "Service:", "execute-api")
+    elif kind == "other":
+        form.ask("auth")
     form.declare_used()
 
 
 def _ask_paging(form: TerminalForm) -> None:
-    kind = ask_choice("What leads to the next page?", _PAGING)
+    choices = {name: _PAGING_NOTES.get(name, "") for name in ("none", *PAGING_STYLES)}
+    kind = ask_choice("What leads to the next page?", choices)
     if kind == "none":
         return
     form.put("paginate", {"type": kind})
-    if kind in ("page", "offset", "cursor"):
+    keys = PAGING_STYLES[kind].keys
+    # `start` is the first `_page`, so a style that takes it must send `_page`.
+    if "start" in keys:
         name = _ask_field_name("The query parameter that takes it:", kind)
         form.put("params", (form.get("params") or {}) | {name: "{{ _page }}"})
-    if kind in ("cursor", "next_url"):
+    if "next" in keys:
         form.ask("paginate.next", "Where a reply has it:", "{{ _response.next }}", required=True)
 
 
