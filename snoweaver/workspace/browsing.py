@@ -1,5 +1,6 @@
 """The tables that a project's jobs write, for a person to browse and export."""
 
+import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -17,6 +18,7 @@ from snoweaver.operate.tables import Table
 from snoweaver.project import Project
 from snoweaver.project.checks.for_each_rules import for_each_of
 from snoweaver.runtime.values import dumps
+from snoweaver.value_text import as_text
 from snoweaver.workspace.base import BaseWorkspace
 
 __all__ = ["PAGE_SIZE", "RowFilter", "TableBrowser", "TablePage", "TableSource"]
@@ -93,9 +95,17 @@ def export_text(batches: Iterator[Table], kind: str, mask: Callable[[Any], Any])
     for number, batch in enumerate(batches):
         masked = Table(batch.columns, mask(list(batch.rows)))
         if kind == "jsonl":
-            yield "".join(f"{dumps(record)}\n" for record in masked.records())
+            yield "".join(map(_json_line, masked.records()))
         else:
             yield masked.csv().removeprefix(Table(batch.columns, []).csv() if number else "")
+
+
+def _json_line(record: dict[str, Any]) -> str:
+    """JSON has no NaN, infinity or bytes, so those are written as text, as in CSV."""
+    for name, value in record.items():
+        if type(value) in (bytes, bytearray) or (type(value) is float and not math.isfinite(value)):
+            record[name] = as_text(value)
+    return f"{dumps(record)}\n"
 
 
 def json_text(value: Any, indent: int | None = 2) -> str:

@@ -55,3 +55,11 @@ def test_a_variant_that_is_not_json_is_read_as_sql_reads_it(project, value):
         expected = workspace.sql("SELECT * FROM mine").records()
         assert browser.page(RowFilter(), 1).rows == expected
         assert [batch.records() for batch in browser.batches(RowFilter())] == [expected]
+
+
+def test_values_that_json_lacks_are_exported_as_in_csv(project):
+    columns = "'NaN'::FLOAT AS a, '-inf'::FLOAT AS b, 1.5::FLOAT AS c, TO_BINARY('FF00') AS d"
+    with project.open() as workspace:
+        table = workspace.sql(f"SELECT {columns}")
+    [line] = export_text(iter([table]), "jsonl", lambda rows: rows)
+    assert json.loads(line) == {"A": "nan", "B": "-inf", "C": 1.5, "D": "FF00"}

@@ -112,3 +112,12 @@ def test_rows_are_sent_for_a_table_and_retried(browser, site):
     browser.sees("The next run sends 3 failed rows.", "[role=dialog]")
     browser.press("Retry")
     browser.sees("Failed rows need no retry", "[role=dialog]")
+
+
+def test_a_row_with_values_that_json_lacks_can_be_opened(browser, site):
+    columns = "'NaN'::FLOAT AS output, TO_BINARY(REPEAT('FF', 50)) AS picture"
+    site.sql(f"CREATE TABLE odd AS SELECT {columns}")
+    site.job("fill_odd", "{type: generic, output_format: json, output: '[]', load: odd}")
+    browser.open("results?table=ODD")
+    browser.sees("nan", ".side")
+    browser.sees("ff" * 50, ".side")

@@ -33,10 +33,11 @@ def cell(context: PageContext, value: Any, own_column: str = "") -> tuple[str, s
 def draw_row(context: PageContext, source: TableSource, row: Mapping[str, Any]) -> None:
     blocks, lines = {}, {}
     for name, value in row.items():
-        text = "" if isinstance(value, dict | list) else _text(context, value)
-        is_block = isinstance(value, dict | list) or len(text) > _LONGEST_FACT or "\n" in text
+        is_nested = isinstance(value, dict | list)
+        text = "" if is_nested else _text(context, value)
+        is_block = is_nested or len(text) > _LONGEST_FACT or "\n" in text
         if value is not None and (is_block or name in _FIRST):
-            blocks[name] = context.shared.mask_data(value)
+            blocks[name] = context.shared.mask_data(value) if is_nested else text
             if (source.name, name) == (RUNS, "ERROR"):
                 blocks[name] = for_page(blocks[name])[0]
         else:
