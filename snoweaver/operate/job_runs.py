@@ -7,7 +7,6 @@ from functools import partial
 
 from snoweaver.compiler.routines.health import JobHistory, read_histories
 from snoweaver.compiler.sql import Location, string
-from snoweaver.operate.tables import Table, read_table, where_clause
 from snoweaver.session import Session, query
 
 
@@ -25,16 +24,6 @@ class JobRuns:
 
     def histories(self) -> dict[str, JobHistory]:
         return read_histories(partial(query, self._session), str(self._location))
-
-    def rows(self, limit: int | None, **wanted: str | None) -> Table:
-        """The newest first. `wanted` has a value, in any letter case, for some of the columns."""
-        given = {f"LOWER({key}) = LOWER(?)": text and text.strip() for key, text in wanted.items()}
-        where, binds = where_clause(given)
-        statement = (
-            f"SELECT * FROM {self._location.name('JOB_RUNS')} {where} "
-            f"ORDER BY START_TIME DESC, RUN_ID{'' if limit is None else f' LIMIT {limit:d}'}"
-        )
-        return read_table(self._session, statement, binds)
 
     def recent(self, jobs: Sequence[str], count: int) -> dict[str, list[RecentRun]]:
         """Each job's last finished runs, the oldest first."""

@@ -1,4 +1,4 @@
-"""Reads a table a page at a time, filtered by its columns and searched by value."""
+"""Reads a table, whole or a page at a time, filtered by its columns and searched by value."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from snoweaver.compiler.sql import quoted
-from snoweaver.operate.tables import Table, parse_variant
+from snoweaver.operate.tables import Table, parse_variant, read_table
 from snoweaver.session import Session, query, query_if_exists, target_errors
 
 PAGE_SIZE = 50
@@ -30,16 +30,18 @@ class TableSource:
     shown: Sequence[str] = ()
     # With a key, a page holds only the start of each nested value, and `row` reads the rest.
     key: Sequence[str] = ()
-    # The column for each of `job`, `scope`, `status` and `run` that it can be filtered by.
+    # The column that each filter, such as `job` or `run`, compares with.
     filters: Mapping[str, str] = field(default_factory=dict)
     # The jobs that write to it.
     jobs: Sequence[str] = ()
+    # Whether a `load` writes it. Its columns are then unknown until it is described.
+    is_loaded: bool = False
 
 
 @dataclass(frozen=True)
 class RowFilter:
-    # By the names in `TableSource.filters`.
-    values: Mapping[str, str] = field(default_factory=dict)
+    # By the names in `TableSource.filters`. None matches every row.
+    values: Mapping[str, str | None] = field(default_factory=dict)
     # Text that one of a row's values must hold, in any letter case.
     search: str = ""
 
@@ -71,13 +73,29 @@ class TableBrowser:
     @property
     def filters(self) -> dict[str, str]:
         """Those whose columns it has. A table that a user made may lack ours."""
+        source = self._source
         return {
-            name: column for name, column in self._source.filters.items() if column in self.types
+            name: column
+            for name, column in source.filters.items()
+            if not source.is_loaded or column in self.types
         }
 
     def count(self, wanted: RowFilter) -> int:
         rows, binds = self._from(wanted)
         return int(query(self._session, f"SELECT COUNT(*) AS N {rows}", *binds)[0]["n"])
+
+    def count_by(self, columns: Sequence[str], wanted: RowFilter, limit: int) -> Table:
+        """Each combination of the columns' values with its ROW_COUNT, by the first, descending."""
+        (rows, binds), names = self._from(wanted), ", ".join(columns)
+        groups = f"GROUP BY {names} ORDER BY 1 DESC LIMIT {limit:d}"
+        statement = f"SELECT {names}, COUNT(*) AS ROW_COUNT {rows} {groups}"
+        return read_table(self._session, statement, binds)
+
+    def read(self, wanted: RowFilter, limit: int | None) -> Table:
+        """The first rows that match, with every column."""
+        rows, binds = self._from(wanted)
+        rows += f" ORDER BY {self._order}" + ("" if limit is None else f" LIMIT {limit:d}")
+        return read_table(self._session, f"SELECT * {rows}", binds)
 
     def page(self, wanted: RowFilter, number: int) -> TablePage:
         """The page nearest to `number`."""
@@ -124,9 +142,11 @@ class TableBrowser:
 
     @property
     def _order(self) -> str:
+        if self._source.order:
+            return self._source.order
         plain = (n for n, kind in self.types.items() if kind not in (*_NESTED, *_NEVER_TEXT))
         latest = ['"_LOADED_AT" DESC'] * ("_LOADED_AT" in self.types)
-        return self._source.order or ", ".join([*latest, *map(quoted, plain)]) or "1"
+        return ", ".join([*latest, *map(quoted, plain)]) or "1"
 
     def _preview(self, name: str) -> str:
         is_nested = self.types[name] in _NESTED
@@ -135,7 +155,7 @@ class TableBrowser:
     def _from(self, wanted: RowFilter) -> tuple[str, list[str]]:
         conditions, binds = [], []
         for name, value in wanted.values.items():
-            if column := self.filters.get(name):
+            if value is not None and (column := self.filters.get(name)):
                 conditions.append(
                     f"LOWER({column}) = LOWER(?)" if name == "job" else f"{column} = ?"
                 )

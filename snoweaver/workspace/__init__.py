@@ -3,7 +3,6 @@
 from snoweaver.deploy import Change, Plan
 from snoweaver.deploy.findings import Finding
 from snoweaver.operate.job_runs import RecentRun
-from snoweaver.operate.results import Selection
 from snoweaver.operate.tables import Table
 from snoweaver.testing.calls import TestCall
 from snoweaver.workspace.monitor import Health, Overview
@@ -16,7 +15,6 @@ __all__ = [
     "Overview",
     "Plan",
     "RecentRun",
-    "Selection",
     "Table",
     "TestCall",
     "Workspace",

@@ -11,13 +11,16 @@ from snoweaver.compiler.sql import Location, location_of
 from snoweaver.deploy import Change, Options, Plan, make_plan
 from snoweaver.errors import Problem, ProjectError, UsageError
 from snoweaver.operate.calls import call_routine
+from snoweaver.operate.table_browser import TableBrowser
 from snoweaver.operate.tables import Table, read_table
 from snoweaver.project import Project, find_root, inspect_project, load_project
 from snoweaver.project.settings.targets import LOCAL
+from snoweaver.project.wording import describe
 from snoweaver.session import Session
 from snoweaver.sql_lexer import split_statements
 from snoweaver.testing.offline import OfflineRun
 from snoweaver.workspace.arguments import job_arguments
+from snoweaver.workspace.browsing import RESULTS, table_sources
 from snoweaver.workspace.builds import write_build, write_dcm_project
 from snoweaver.workspace.targets import (
     LOCAL_DIRECTORY,
@@ -163,6 +166,16 @@ class BaseWorkspace:
         """Run statements, and give the last one's rows."""
         *_, last = self.run_script(script)
         return last
+
+    def table(self, name: str) -> TableBrowser:
+        """A reader of one of the tables that jobs write. It deploys nothing."""
+        if not (source := table_sources(self.project).get(name)):
+            raise UsageError(f"No job writes to a table {describe(name)}.")
+        return TableBrowser(self.session, source)
+
+    def is_deployed(self) -> bool:
+        """Whether the target has had a first deploy."""
+        return bool(self.table(RESULTS).types)
 
     def call(self, job: str, arguments: Mapping[str, Any] | None = None) -> Any:
         """A procedure's or function's value, or a table function's `Table`."""

@@ -6,7 +6,6 @@ from typing import Any
 
 from snoweaver.compiler.loads import compile_loads
 from snoweaver.compiler.sql import location_of
-from snoweaver.operate.results import ROW_ORDER
 from snoweaver.operate.table_browser import (
     PAGE_SIZE,
     RowFilter,
@@ -19,12 +18,13 @@ from snoweaver.project import Project
 from snoweaver.project.checks.for_each_rules import for_each_of
 from snoweaver.runtime.values import dumps
 from snoweaver.value_text import as_text
-from snoweaver.workspace.base import BaseWorkspace
 
 __all__ = ["PAGE_SIZE", "RowFilter", "TableBrowser", "TablePage", "TableSource"]
 
 RESULTS, RUNS, REJECTS, ROWS = "RESULTS", "JOB_RUNS", "JOB_REJECTS", "JOB_ROWS"
 EXPORT_FORMATS = {"csv": "CSV", "jsonl": "JSON lines"}
+
+_STATUS_FILTERS = {"job": "JOB", "status": "STATUS", "run": "RUN_ID"}
 
 
 def table_sources(project: Project) -> dict[str, TableSource]:
@@ -34,7 +34,8 @@ def table_sources(project: Project) -> dict[str, TableSource]:
         TableSource(
             RESULTS,
             name(RESULTS),
-            ROW_ORDER,
+            # The newest run first, and each run's rows in order.
+            "START_TIME DESC, RUN_ID, SEQ",
             shown=("START_TIME", "JOB", "SCOPE", "SEQ", "STATUS_CODE", "OUTPUT"),
             key=("RUN_ID", "SEQ"),
             filters={"job": "JOB", "scope": "SCOPE", "run": "RUN_ID"},
@@ -45,7 +46,7 @@ def table_sources(project: Project) -> dict[str, TableSource]:
             name(RUNS),
             "START_TIME DESC, RUN_ID",
             shown=("START_TIME", "JOB", "STATUS", "RECORDS", "REQUESTS", "RETRIES", "ERROR"),
-            filters={"job": "JOB", "status": "STATUS", "run": "RUN_ID"},
+            filters=_STATUS_FILTERS | {"pipeline_run": "PIPELINE_RUN_ID"},
         ),
         *_loaded_tables(project),
     ]
@@ -69,7 +70,7 @@ def table_sources(project: Project) -> dict[str, TableSource]:
                 "DECODE(STATUS, 'unknown', 1, 'failed', 2, 'rejected', 3, 4), "
                 "JOB, LENGTH(KEY), KEY",
                 shown=("JOB", "KEY", "STATUS", "ATTEMPTS", "UPDATED_AT", "ERROR"),
-                filters={"job": "JOB", "status": "STATUS", "run": "RUN_ID"},
+                filters=_STATUS_FILTERS,
                 jobs=sending,
             )
         )
@@ -82,12 +83,7 @@ def _loaded_tables(project: Project) -> Iterator[TableSource]:
         writers.setdefault(table.name, []).append(table.job)
     for name, jobs in sorted(writers.items()):
         short = name.removeprefix(f"{location_of(project)}.")
-        yield TableSource(short, name, filters={"run": "_RUN_ID"}, jobs=jobs)
-
-
-def is_deployed(workspace: BaseWorkspace) -> bool:
-    """Whether the target has had a first deploy."""
-    return bool(TableBrowser(workspace.session, table_sources(workspace.project)[RESULTS]).types)
+        yield TableSource(short, name, filters={"run": "_RUN_ID"}, jobs=jobs, is_loaded=True)
 
 
 def export_text(batches: Iterator[Table], kind: str, mask: Callable[[Any], Any]) -> Iterator[str]:

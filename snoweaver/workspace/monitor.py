@@ -12,6 +12,7 @@ from snoweaver.operate.tables import Table
 from snoweaver.project.pipelines.kinds.job import JobCall
 from snoweaver.session import is_missing
 from snoweaver.workspace.base import Area
+from snoweaver.workspace.browsing import RUNS, RowFilter
 from snoweaver.workspace.pipelines import Activity, Pipelines
 
 _WORST_FIRST = ("failing", "suspended", "stale", "ok", "never ran")
@@ -85,16 +86,19 @@ class Monitor(Area):
         limit: int | None = 20,
     ) -> Table:
         """Rows of JOB_RUNS, the newest first."""
-        wanted = {"JOB": job, "STATUS": status, "RUN_ID": run_id, "PIPELINE_RUN_ID": pipeline_run}
+        given = {"job": job, "status": status, "run": run_id, "pipeline_run": pipeline_run}
+        # Statuses and ids are stored in lower case.
+        wanted = RowFilter({name: text and text.strip().lower() for name, text in given.items()})
+        log = self._workspace.table(RUNS)
         try:
-            table = self._log().rows(limit, **wanted)
+            table = log.read(wanted, limit)
         except TargetError as error:
             if not is_missing(error):
                 raise
             if not self._workspace.is_local:
                 raise TargetError(self.missing_log()) from None
             self._workspace.ready()
-            table = self._log().rows(limit, **wanted)
+            table = log.read(wanted, limit)
         if job and not table.rows:
             # A removed job may still have runs, so an unknown name is an error only without any.
             self._workspace.project.job_name(job)

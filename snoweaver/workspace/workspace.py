@@ -4,7 +4,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from snoweaver.operate.results import ResultsTable
 from snoweaver.workspace.base import BaseWorkspace
 from snoweaver.workspace.doctor.checks import Doctor
 from snoweaver.workspace.jobs import Jobs
@@ -42,7 +41,3 @@ class Workspace(BaseWorkspace):
         imported = import_export(Path(directory), self.root, partial=partial)
         self.reload()
         return imported
-
-    @property
-    def results(self) -> ResultsTable:
-        return ResultsTable(self.ready(), self.location)

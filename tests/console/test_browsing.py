@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from snoweaver.workspace.browsing import RowFilter, TableBrowser, export_text, table_sources
+from snoweaver.workspace.browsing import RowFilter, export_text
 
 JOB = """
 type: generic
@@ -18,7 +18,7 @@ def test_any_column_can_be_searched_and_exported(project):
     project.job("fill", JOB + "load: '\"Odd one\"'")
     project.call("fill")
     with project.open() as workspace:
-        browser = TableBrowser(workspace.session, table_sources(workspace.project)['"Odd one"'])
+        browser = workspace.table('"Odd one"')
         page = browser.page(RowFilter(search="%_OFF"), 1)
         exported = "".join(export_text(browser.batches(RowFilter()), "csv", lambda rows: rows))
     assert [row["SELECT"] for row in page.rows] == [{"deep": "50%_off"}]
@@ -29,7 +29,7 @@ def test_a_table_without_our_columns_has_no_run_filter(project):
     project.sql("CREATE TABLE mine AS SELECT 1 AS id")
     project.job("fill", JOB + "load: {table: mine, new_fields: ignore}")
     with project.open() as workspace:
-        browser = TableBrowser(workspace.session, table_sources(workspace.project)["MINE"])
+        browser = workspace.table("MINE")
         assert browser.filters == {}
         assert browser.page(RowFilter({"run": "any"}), 1).rows == [{"ID": 1}]
 
@@ -41,7 +41,7 @@ def test_rejects_are_in_the_order_of_their_records(project):
     project.job("fill", json.dumps(job))
     project.call("fill")
     with project.open() as workspace:
-        browser = TableBrowser(workspace.session, table_sources(workspace.project)["JOB_REJECTS"])
+        browser = workspace.table("JOB_REJECTS")
         reasons = [row["REASON"] for row in browser.page(RowFilter(), 1).rows]
     assert [int(reason.split()[1]) for reason in reasons] == list(range(1, 12))
 
@@ -51,7 +51,7 @@ def test_a_variant_that_is_not_json_is_read_as_sql_reads_it(project, value):
     project.sql(f"CREATE TABLE mine AS SELECT 1 AS id, {value} AS v")
     project.job("fill", JOB + "load: mine")
     with project.open() as workspace:
-        browser = TableBrowser(workspace.session, table_sources(workspace.project)["MINE"])
+        browser = workspace.table("MINE")
         expected = workspace.sql("SELECT * FROM mine").records()
         assert browser.page(RowFilter(), 1).rows == expected
         assert [batch.records() for batch in browser.batches(RowFilter())] == [expected]

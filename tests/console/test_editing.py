@@ -15,7 +15,7 @@ from snoweaver.errors import UsageError
 from snoweaver.project import inspect_project
 from snoweaver.project.models import JOB_TYPES, WebJob
 from snoweaver.project.pipelines.models import PipelineSettings
-from snoweaver.workspace.browsing import RowFilter, TableBrowser, is_deployed, table_sources
+from snoweaver.workspace.browsing import RowFilter
 from snoweaver.workspace.drafts import draft_workspace
 from snoweaver.workspace.shared import SharedProject
 
@@ -212,7 +212,7 @@ def test_a_change_is_seen_at_once_every_time(project, shared):
 def test_looking_deploys_nothing_and_threads_may_run_at_once(shared):
     with shared.open() as workspace:
         assert workspace.pipelines.statuses() == []
-        assert not is_deployed(workspace)
+        assert not workspace.is_deployed()
     together = threading.Barrier(4)
 
     def call(_):
@@ -223,7 +223,7 @@ def test_looking_deploys_nothing_and_threads_may_run_at_once(shared):
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(call, range(4))) == ["Hello"] * 4
     with shared.open() as workspace:
-        results = TableBrowser(workspace.session, table_sources(workspace.project)["RESULTS"])
+        results = workspace.table("RESULTS")
         page = results.page(RowFilter({"job": "hello"}), 99)
     assert (page.number, [row["OUTPUT"] for row in page.rows]) == (1, ['"Hello"'] * 4)
 

@@ -85,19 +85,23 @@ def results(
     output_format: RowFormatOption = RowFormat.TABLE,
 ) -> None:
     """Show saved rows, the newest run first."""
-    from snoweaver.workspace import Selection, Table
+    from snoweaver.workspace import Table
+    from snoweaver.workspace.browsing import RESULTS, RowFilter
 
     with open_workspace(project, target, tolerant=True) as workspace:
-        selection = Selection(job and workspace.project.stored_name(job), scope, run)
-        total = workspace.results.count(selection)
+        stored = job and workspace.project.stored_name(job)
+        wanted = RowFilter({"job": stored, "scope": scope, "run": run})
+        workspace.ready()
+        table = workspace.table(RESULTS)
+        total = table.count(wanted)
         if job and not total:
             # A removed job may still have rows, so an unknown name is an error only without any.
             workspace.project.job_name(job)
         report_stored_names(workspace.project, job)
         if output_format is not RowFormat.TABLE:
-            print_table(workspace.results.rows(selection, limit), output_format)
+            print_table(table.read(wanted, limit), output_format)
             return
-        saved = workspace.results.rows(selection, limit or _RESULTS_SHOWN).records()
+        saved = table.read(wanted, limit or _RESULTS_SHOWN).records()
     print_table(Table(_RESULT_SUMMARY, [[row[key] for key in _RESULT_SUMMARY] for row in saved]))
     if total > len(saved):
         say(f"{len(saved):,} of {total:,} rows. --limit shows more, --format json every column.")

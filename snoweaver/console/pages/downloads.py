@@ -13,7 +13,7 @@ from snoweaver.console.pages.tables.filters import row_filter
 from snoweaver.errors import SnoweaverError, UsageError
 from snoweaver.project.wording import describe
 from snoweaver.workspace import Workspace
-from snoweaver.workspace.browsing import EXPORT_FORMATS, TableBrowser, export_text, table_sources
+from snoweaver.workspace.browsing import EXPORT_FORMATS, export_text
 from snoweaver.workspace.shared import SharedProject
 
 
@@ -30,11 +30,10 @@ def add_download_routes(shared: SharedProject) -> None:
     @app.get("/export")
     def export(request: Request, target: str, table: str, kind: str) -> Response:
         def write(workspace: Workspace, copy: Path) -> str:
-            source = table_sources(workspace.project).get(table)
-            browser = source and TableBrowser(workspace.session, source)
-            if not (source and browser and browser.types and kind in EXPORT_FORMATS):
+            browser = workspace.table(table)
+            if not (browser.types and kind in EXPORT_FORMATS):
                 raise UsageError(f"There is no table {describe(table)} to export as that.")
-            batches = browser.batches(row_filter(source, request.query_params))
+            batches = browser.batches(row_filter(browser, request.query_params))
             with copy.open("w", encoding="utf-8", newline="") as file:
                 file.writelines(export_text(batches, kind, shared.mask))
             return f"{table.lower()}.{kind}"

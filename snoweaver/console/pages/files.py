@@ -16,7 +16,6 @@ from snoweaver.console.widgets import box, button, empty, icon_button
 from snoweaver.errors import UsageError
 from snoweaver.project import Project
 from snoweaver.value_text import counted
-from snoweaver.workspace.browsing import is_deployed
 
 _MOST_LISTED = 200
 _COLUMNS = [
@@ -55,7 +54,7 @@ class FilesPage:
 
     async def _load(self) -> None:
         with widgets.filling(self._body, f"Reading {self._context.target}"):
-            self._files = await self._context.use(lambda w: w.stage.ls() if is_deployed(w) else [])
+            self._files = await self._context.use(lambda w: w.stage.ls() if w.is_deployed() else [])
             self._draw()
 
     def _draw(self) -> None:

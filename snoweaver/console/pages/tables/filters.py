@@ -8,14 +8,13 @@ from snoweaver.console.context import PageContext
 from snoweaver.errors import SnoweaverError
 from snoweaver.project import Project
 from snoweaver.value_text import counted
-from snoweaver.workspace import Selection, Workspace
+from snoweaver.workspace import Workspace
 from snoweaver.workspace.browsing import (
     RESULTS,
     RUNS,
     RowFilter,
     TableBrowser,
     TableSource,
-    is_deployed,
     table_sources,
 )
 
@@ -32,8 +31,8 @@ class FilterChoices:
     run_without_rows: dict[str, Any] | None = None
 
 
-def row_filter(source: TableSource, query: Mapping[str, str]) -> RowFilter:
-    values = {name: query[name] for name in source.filters if query.get(name)}
+def row_filter(browser: TableBrowser, query: Mapping[str, str]) -> RowFilter:
+    values = {name: query[name] for name in browser.filters if query.get(name)}
     return RowFilter(values, query.get("search", ""))
 
 
@@ -48,7 +47,7 @@ def latest_table(workspace: Workspace) -> str:
     """The table that was last given records, or else the first that a job writes."""
     written = [source for source in table_sources(workspace.project).values() if source.jobs]
     jobs = [job for source in written for job in source.jobs]
-    runs = _latest_runs(workspace, jobs) if is_deployed(workspace) else []
+    runs = _latest_runs(workspace, jobs) if workspace.is_deployed() else []
     latest = next((run["JOB"].lower() for run in runs if run["RECORDS"]), "")
     written.sort(key=lambda source: latest not in map(str.lower, source.jobs))
     return written[0].name if written else RESULTS
@@ -65,7 +64,7 @@ def read_choices(
     if source.name == RUNS:
         procedures = (name for name, each in project.jobs.items() if each.instance == "procedure")
         return FilterChoices({"job": _as_options(procedures), "status": _as_options(_RUN_STATUSES)})
-    of_job = RowFilter({"job": job} if job else {})
+    of_job = RowFilter({"job": job})
     options = {
         name: _as_options(browser.choices(name, RowFilter() if name == "job" else of_job, _CHOICES))
         for name in browser.filters
@@ -82,8 +81,9 @@ def read_choices(
     outcomes = {run["RUN_ID"]: (run, run["STATUS"]) for run in logged}
     if source.name == RESULTS:
         # RESULTS can hold rows of runs that the run log has already dropped.
-        selection = Selection(job, wanted.values.get("scope"))
-        for run in workspace.results.runs(selection, _RUNS_OFFERED).records():
+        of_scope = RowFilter({"job": job, "scope": wanted.values.get("scope")})
+        runs = browser.count_by(("START_TIME", "RUN_ID", "JOB"), of_scope, _RUNS_OFFERED)
+        for run in runs.records():
             outcomes[run["RUN_ID"]] = run, counted(run["ROW_COUNT"], "row")
     options["run"] = {
         key: f"{context.time(run['START_TIME'])} · {run['JOB']} · {outcome}"

@@ -123,7 +123,7 @@ class TableBrowserPage:
 
         def read(browser: TableBrowser, workspace: Workspace) -> Any:
             source = self._sources[self._table]
-            wanted = row_filter(source, self._query)
+            wanted = row_filter(browser, self._query)
             return browser.types and (
                 read_choices(context, workspace, source, browser, wanted),
                 browser.page(wanted, 1),
@@ -195,8 +195,8 @@ class TableBrowserPage:
 
     async def _turn(self, pages: int) -> None:
         is_wanted, number = self._loads.next(), self._page.number + pages
-        wanted = row_filter(self._sources[self._table], self._query)
-        page = await self._use(lambda browser, _: browser.page(wanted, number))
+        query = dict(self._query)
+        page = await self._use(lambda browser, _: browser.page(row_filter(browser, query), number))
         if is_wanted():
             await self._show_page(page)
 
