@@ -8,6 +8,10 @@ from snoweaver.runtime.values import dumps
 from snoweaver.session import Session
 
 COLUMNS = ("KEY", "STATUS", "ATTEMPTS", "ERROR", "OUTPUT", "RUN_ID", "UPDATED_AT")
+# The rows that need attention come first.
+STATUS_ORDER = "DECODE(STATUS, 'unknown', 1, 'failed', 2, 'rejected', 3, 4)"
+
+_NOT_DONE = ("failed", "rejected", "unknown")
 _IN_LIST = "IN (SELECT given.value::VARCHAR FROM TABLE(FLATTEN(INPUT => PARSE_JSON(?))) given)"
 
 
@@ -16,12 +20,13 @@ class JobRows:
         self._session, self._job = session, job
         self._table = location.name("JOB_ROWS")
 
-    def rows(self, statuses: Sequence[str], keys: Sequence[str], limit: int | None) -> Table:
-        """`unknown`, `failed` and `rejected` rows come first."""
+    def read(
+        self, statuses: Sequence[str] = (), keys: Sequence[str] = (), limit: int | None = None
+    ) -> Table:
         where, binds = self._where(statuses, keys)
         statement = (
-            f"SELECT {', '.join(COLUMNS)} FROM {self._table} {where} ORDER BY "
-            "DECODE(STATUS, 'unknown', 1, 'failed', 2, 'rejected', 3, 4), LENGTH(KEY), KEY"
+            f"SELECT {', '.join(COLUMNS)} FROM {self._table} {where} "
+            f"ORDER BY {STATUS_ORDER}, LENGTH(KEY), KEY"
         )
         return read_table(self._session, statement + (f" LIMIT {limit:d}" if limit else ""), binds)
 
@@ -30,8 +35,9 @@ class JobRows:
         statement = f"SELECT STATUS, COUNT(*) FROM {self._table} {where} GROUP BY 1 ORDER BY 1"
         return {row[0]: int(row[1]) for row in read_table(self._session, statement, binds).rows}
 
-    def retry(self, statuses: Sequence[str], keys: Sequence[str]) -> int:
-        where, binds = self._where(statuses, keys)
+    def retry(self, statuses: Sequence[str] = (), keys: Sequence[str] = ()) -> int:
+        """Have the next run send these rows, and say how many. Default: all that are not done."""
+        where, binds = self._where(statuses or (() if keys else _NOT_DONE), keys)
         statement = (
             f"UPDATE {self._table} SET STATUS = 'failed', UPDATED_AT = CURRENT_TIMESTAMP(), "
             "ERROR = IFF(STATUS = 'failed', ERROR, "

@@ -11,9 +11,11 @@ from snoweaver.compiler.sql import Location, location_of
 from snoweaver.deploy import Change, Options, Plan, make_plan
 from snoweaver.errors import Problem, ProjectError, UsageError
 from snoweaver.operate.calls import call_routine
+from snoweaver.operate.job_rows import JobRows
 from snoweaver.operate.table_browser import TableBrowser
 from snoweaver.operate.tables import Table, read_table
 from snoweaver.project import Project, find_root, inspect_project, load_project
+from snoweaver.project.checks.for_each_rules import for_each_of
 from snoweaver.project.settings.targets import LOCAL
 from snoweaver.project.wording import describe
 from snoweaver.session import Session
@@ -172,6 +174,13 @@ class BaseWorkspace:
         if not (source := table_sources(self.project).get(name)):
             raise UsageError(f"No job writes to a table {describe(name)}.")
         return TableBrowser(self.session, source)
+
+    def rows(self, job: str) -> JobRows:
+        """The rows that a `for_each` job has sent."""
+        name, model = self.project.job(job)
+        if not for_each_of(model):
+            raise UsageError(f"{name} has no `for_each`, so it has no rows. Try `results {name}`.")
+        return JobRows(self.ready(), self.location, model.stored_name(name))
 
     def is_deployed(self) -> bool:
         """Whether the target has had a first deploy."""

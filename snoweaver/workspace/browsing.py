@@ -6,6 +6,7 @@ from typing import Any
 
 from snoweaver.compiler.loads import compile_loads
 from snoweaver.compiler.sql import location_of
+from snoweaver.operate.job_rows import STATUS_ORDER
 from snoweaver.operate.table_browser import (
     PAGE_SIZE,
     RowFilter,
@@ -67,8 +68,7 @@ def table_sources(project: Project) -> dict[str, TableSource]:
             TableSource(
                 ROWS,
                 name(ROWS),
-                "DECODE(STATUS, 'unknown', 1, 'failed', 2, 'rejected', 3, 4), "
-                "JOB, LENGTH(KEY), KEY",
+                f"{STATUS_ORDER}, JOB, LENGTH(KEY), KEY",
                 shown=("JOB", "KEY", "STATUS", "ATTEMPTS", "UPDATED_AT", "ERROR"),
                 filters=_STATUS_FILTERS,
                 jobs=sending,

@@ -9,7 +9,6 @@ from snoweaver.workspace.doctor.checks import Doctor
 from snoweaver.workspace.jobs import Jobs
 from snoweaver.workspace.monitor import Monitor
 from snoweaver.workspace.pipelines import Pipelines
-from snoweaver.workspace.rows import SentRows
 from snoweaver.workspace.secrets import Secrets
 from snoweaver.workspace.stage import StageFiles
 from snoweaver.workspace.state import SavedState
@@ -30,7 +29,6 @@ class Workspace(BaseWorkspace):
     monitor = cached_property(Monitor)
     stage = cached_property(StageFiles)
     state = cached_property(SavedState)
-    rows = cached_property(SentRows)
     secrets = cached_property(Secrets)
     doctor = cached_property(Doctor)
 

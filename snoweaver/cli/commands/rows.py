@@ -64,13 +64,13 @@ def rows(
         if retry:
             if not workspace.is_local:
                 confirm(f"Have {job} on {target} send these rows again?", yes)
-            count = workspace.rows.retry(job, statuses, keys)
+            count = workspace.rows(job).retry(statuses, keys)
             message = f"The next run of {job} sends {counted(count, 'row')} again."
             say(message if count else "No rows.")
             if output_format is RowFormat.JSON:
                 print_json({"job": job, "rows": count})
         elif output_format is RowFormat.TABLE:
-            table = workspace.rows.list(job, statuses, keys, limit or _ROWS_SHOWN)
-            print_sent_rows(table, workspace.rows.counts(job))
+            table = workspace.rows(job).read(statuses, keys, limit or _ROWS_SHOWN)
+            print_sent_rows(table, workspace.rows(job).counts())
         else:
-            print_table(workspace.rows.list(job, statuses, keys, limit), output_format)
+            print_table(workspace.rows(job).read(statuses, keys, limit), output_format)

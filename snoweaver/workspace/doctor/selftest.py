@@ -27,7 +27,6 @@ from snoweaver.session import query, target_errors
 from snoweaver.workspace.base import BaseWorkspace
 from snoweaver.workspace.doctor import selftest_project as scratch
 from snoweaver.workspace.pipelines import PipelineRun, Pipelines
-from snoweaver.workspace.rows import SentRows
 from snoweaver.workspace.state import SavedState
 
 Faults = Iterator[str | None]
@@ -280,10 +279,10 @@ class _SelfTest:
             query(self._project.session, f"CREATE OR REPLACE TABLE {table} AS SELECT {columns}")
             with suppress(JobFailure):
                 self._project.call("each")
-            rows = SentRows(self._project).list("each").rows
+            rows = self._project.rows("each").read().rows
             expected = [['["7","1970-01-02 00:00:00.000000"]', "failed", attempts]]
             yield _differs("JOB_ROWS", [list(row[:3]) for row in rows], expected)
-        retried = SentRows(self._project).retry("each", ["failed"], [rows[0][0]])
+        retried = self._project.rows("each").retry(["failed"], [rows[0][0]])
         yield _differs("rows --retry", retried, 1)
         shown = [json.loads(row[3][row[3].index("{") :]) for row in rows]
         yield _differs(

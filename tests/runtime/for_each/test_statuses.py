@@ -38,7 +38,7 @@ def test_only_a_row_that_is_safe_to_repeat_is_sent_again(lab, job, safe, in_doub
         lab.sql(f"UPDATE people SET name = 'Bo' WHERE id >= {unknown[0]}")
         assert "sent again only with `--retry`" in lab.fails(job)
         assert lab.sent_ids() == failed
-        assert lab.workspace.rows.retry(job) == len(unknown)
+        assert lab.workspace.rows(job).retry() == len(unknown)
     lab.call(job)
     assert lab.statuses() == dict.fromkeys(replies, "done")
     assert lab.sent_ids() == (unknown or failed)

@@ -33,7 +33,7 @@ def ask_retry_rows(
         name = job.value
         ticks.clear()
         with widgets.filling(holder, f"Reading {context.target}"):
-            counts = await context.use(lambda workspace: workspace.rows.counts(name))
+            counts = await context.use(lambda workspace: workspace.rows(name).counts())
             if name != job.value or holder.is_deleted:
                 return
             with holder.clear():
@@ -52,7 +52,7 @@ def ask_retry_rows(
             raise UsageError(f"Failed rows need no retry, and {name} has no others.")
         if not statuses:
             raise UsageError("Tick the rows to send again.")
-        count = await context.use(lambda workspace: workspace.rows.retry(name, statuses))
+        count = await context.use(lambda workspace: workspace.rows(name).retry(statuses))
         toast(f"The next run of {name} sends {counted(count, 'row')} again.")
         await reload()
 
@@ -73,7 +73,7 @@ def offer_retry(
         assert job
         text = f"{meaning} The next run of {job} sends it again."
         if await dialogs.confirm("Retry this row?", text, "Retry", "primary"):
-            await context.use(lambda workspace: workspace.rows.retry(job, keys=[row["KEY"]]))
+            await context.use(lambda workspace: workspace.rows(job).retry(keys=[row["KEY"]]))
             await reload()
 
     if job and meaning:
