@@ -21,12 +21,12 @@ from snoweaver.deploy.findings import Finding, Skipped, examine
 from snoweaver.deploy.privileges import Privileges, UnknownPrivileges
 from snoweaver.deploy.secrets import without_logging
 from snoweaver.errors import JobFailure, TargetError
-from snoweaver.operate.stage import DataStage
 from snoweaver.operate.state import States
 from snoweaver.session import query, target_errors
 from snoweaver.workspace.base import BaseWorkspace
 from snoweaver.workspace.doctor import selftest_project as scratch
 from snoweaver.workspace.pipelines import PipelineRun, Pipelines
+from snoweaver.workspace.stage import StageFiles
 from snoweaver.workspace.state import SavedState
 
 Faults = Iterator[str | None]
@@ -302,8 +302,7 @@ class _SelfTest:
     def _stage(self) -> Faults:
         project = self._project
         copy = project.root / "copy"
-        stage = DataStage(project.session, project.location)
-        stage.download({scratch.ASSET_PATH: copy}, project.root, overwrite=True)
+        StageFiles(project).get(scratch.ASSET_PATH, copy, overwrite=True)
         yield _differs("A download", copy.read_text("utf-8"), scratch.ASSET)
         yield _differs("A procedure's file calls", self._probe("stage"), "new old old 3")
         left = self._probe("remove", "CALLER")
