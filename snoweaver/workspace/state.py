@@ -3,20 +3,21 @@
 from typing import Any
 
 from snoweaver.errors import UsageError
-from snoweaver.operate.state import States
-from snoweaver.operate.tables import Table
+from snoweaver.operate.tables import Table, read_table, where_clause
 from snoweaver.project.checks.for_each_rules import for_each_of
 from snoweaver.project.models import Incremental, WebJob
 from snoweaver.runtime.credential_variables import credential_variables
 from snoweaver.runtime.cursors import epoch_unit, format_of
 from snoweaver.runtime.errors import JobError
+from snoweaver.runtime.state import LEASE_KEY, UPSERT
+from snoweaver.runtime.values import dumps_variant
 from snoweaver.workspace.base import Area
 
 
 class SavedState(Area):
     def show(self, job: str | None = None, key: str | None = None) -> Table:
         """A row for each key. An incremental job's value is shown as its cursor alone."""
-        table = self._states().rows(job and self._workspace.project.stored_name(job), key)
+        table = self._read(job and self._workspace.project.stored_name(job), key)
         if job is not None and not table.rows:
             # A removed job may still have state, so an unknown name is an error only without any.
             self._workspace.project.job(job)
@@ -29,7 +30,7 @@ class SavedState(Area):
         (_, model), stored = project.job(job), project.stored_name(job)
         if not (isinstance(model, WebJob) and model.incremental):
             raise UsageError(f"{job} has no cursor. Only a job with `incremental` has one.")
-        saved = {row[1]: row[2] for row in self._states().rows(stored).rows}
+        saved = {row[1]: row[2] for row in self._read(stored).rows}
         per = model.incremental.per
         if per is None:
             hidden = credential_variables(model.model_dump(), list(model.variables))
@@ -42,14 +43,16 @@ class SavedState(Area):
             )
         state = {k: v for k, v in saved.get(key, {}).items() if k not in ("unfinished", "ahead")}
         cursor = _as_cursor(value.strip(), model.incremental, state.get("cursor"))
-        self._states().set(stored, key, state | {"cursor": cursor})
+        self.write(stored, key, state | {"cursor": cursor})
         return cursor
 
     def reset(self, job: str, key: str | None = None) -> int:
         """Make a job start over, and say how many keys it forgot. RESULTS keeps its rows."""
         stored = self._workspace.project.stored_name(job)
-        if self.show(job, key).rows:
-            return self._states().reset(stored, key)
+        if saved := self.show(job, key).rows:
+            where, binds = _where(stored, key)
+            self._run(f"DELETE FROM {self._table} {where}", binds)
+            return len(saved)
         if for_each_of(self._workspace.project.job(job)[1]):
             raise UsageError(
                 f"{job} keeps a status for each row, and no state. To send those that are done "
@@ -57,8 +60,36 @@ class SavedState(Area):
             )
         return 0
 
-    def _states(self) -> States:
-        return States(self._workspace.ready(), self._workspace.location)
+    def write(self, stored_name: str, key: str, value: Any) -> None:
+        """Save any value, unchecked. A run that is under way then fails at its next commit."""
+        self._run(
+            f"MERGE INTO {self._table} saved USING (SELECT LOWER(?) AS job_name, ? AS new_key, "
+            f"PARSE_JSON(?) AS new_value) given {UPSERT}",
+            [stored_name, key, dumps_variant(value)],
+        )
+
+    def _read(self, stored_name: str | None, key: str | None = None) -> Table:
+        where, binds = _where(stored_name, key)
+        # Two first runs can leave a key with two rows. A run reads the higher version.
+        return self._run(
+            f"SELECT JOB, KEY, VALUE, UPDATED_AT FROM {self._table} {where} "
+            "QUALIFY ROW_NUMBER() OVER (PARTITION BY JOB, KEY ORDER BY VERSION DESC) = 1 "
+            "ORDER BY JOB, KEY",
+            binds,
+        )
+
+    @property
+    def _table(self) -> str:
+        return self._workspace.location.name("STATE")
+
+    def _run(self, statement: str, binds: list[str]) -> Table:
+        return read_table(self._workspace.ready(), statement, binds)
+
+
+def _where(job: str | None, key: str | None) -> tuple[str, list[str]]:
+    # A row at version 0 only reserves its key.
+    always = ["VERSION > 0", f"KEY <> '{LEASE_KEY}'"]
+    return where_clause({"JOB = LOWER(?)": job, "KEY = ?": key}, *always)
 
 
 def _as_cursor(text: str, incremental: Incremental, saved: Any) -> Any:

@@ -21,7 +21,6 @@ from snoweaver.deploy.findings import Finding, Skipped, examine
 from snoweaver.deploy.privileges import Privileges, UnknownPrivileges
 from snoweaver.deploy.secrets import without_logging
 from snoweaver.errors import JobFailure, TargetError
-from snoweaver.operate.state import States
 from snoweaver.session import query, target_errors
 from snoweaver.workspace.base import BaseWorkspace
 from snoweaver.workspace.doctor import selftest_project as scratch
@@ -296,8 +295,9 @@ class _SelfTest:
 
     def _state(self) -> Faults:
         yield _differs("Saving state", self._probe("state"), "second kept")
-        States(self._project.session, self._project.location).set("probe", "by hand", {"n": 1})
-        yield _differs("Setting and resetting state", SavedState(self._project).reset("probe"), 3)
+        state = SavedState(self._project)
+        state.write("probe", "by hand", {"n": 1})
+        yield _differs("Setting and resetting state", state.reset("probe"), 3)
 
     def _stage(self) -> Faults:
         project = self._project
