@@ -1,7 +1,7 @@
 """A page that lists files on the left, and edits the chosen one beside the list."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -12,11 +12,7 @@ from snoweaver.console.context import PageContext
 from snoweaver.console.file_editor import CheckResult, FileEditor
 from snoweaver.console.widgets import box, button, notice
 from snoweaver.errors import Problem, SnoweaverError, UsageError
-from snoweaver.project.wording import describe
-
-
-def find_name(wanted: str, names: Iterable[str]) -> str | None:
-    return next((name for name in names if name.lower() == wanted.lower()), None)
+from snoweaver.project.wording import describe, find_name
 
 
 class FileListPage(ABC):

@@ -11,7 +11,6 @@ from snoweaver.console import dialogs, widgets
 from snoweaver.console.components import Canvas
 from snoweaver.console.context import PageContext, in_thread
 from snoweaver.console.file_editor import CheckResult, FileEditor
-from snoweaver.console.pages.file_list import find_name
 from snoweaver.console.pages.pipelines.deployed import PipelineControls, PipelineWatcher
 from snoweaver.console.pages.pipelines.panel import (
     START,
@@ -26,7 +25,7 @@ from snoweaver.errors import Problem, SnoweaverError, UsageError
 from snoweaver.project import Project
 from snoweaver.project.pipelines.kinds import TASK_KINDS
 from snoweaver.project.pipelines.outline import Step
-from snoweaver.project.wording import describe
+from snoweaver.project.wording import describe, find_name
 
 
 class PipelinesPage:

@@ -12,7 +12,6 @@ from snoweaver.console.components import Code, Prose
 from snoweaver.console.context import PageContext
 from snoweaver.console.file_editor import FileEditor
 from snoweaver.console.forms.form import Form, take_fields
-from snoweaver.console.pages.file_list import find_name
 from snoweaver.console.pages.pipelines.deployed import PipelineWatcher
 from snoweaver.console.pages.pipelines.next_runs import draw_next_runs
 from snoweaver.console.widgets import box, button, captioned
@@ -31,6 +30,7 @@ from snoweaver.project import Project
 from snoweaver.project.pipelines.kinds import TASK_KINDS
 from snoweaver.project.pipelines.models import HANDLERS, PipelineSettings, TaskAction, TaskSettings
 from snoweaver.project.pipelines.outline import work_kind
+from snoweaver.project.wording import find_name
 
 # The node that stands for the pipeline itself. No task can have this name.
 START = "(start)"
