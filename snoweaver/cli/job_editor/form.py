@@ -1,6 +1,5 @@
 """Asks for one of a job's keys, checks the answer, and declares what it newly uses."""
 
-import copy
 import re
 from typing import Any
 
@@ -13,6 +12,7 @@ from snoweaver.editing.job_drafts import JobDraft, Undeclared
 from snoweaver.editing.typed_values import typed_value
 from snoweaver.project.shapes import model_at
 from snoweaver.project.yaml.scalars import typed
+from snoweaver.project.yaml.values import map_texts
 from snoweaver.project.yaml.writer import flow
 
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
@@ -27,7 +27,7 @@ class TerminalForm:
         self.job = job
 
     def get(self, key: str) -> Any:
-        return FieldPath(self.job.settings, tuple(key.split("."))).value
+        return _path(self.job.settings, key).value
 
     def put(self, key: str, value: Any) -> None:
         self.job.settings = self._settings_with(key, value)
@@ -75,7 +75,7 @@ class TerminalForm:
 
     def pick_key(self, question: str, parent: str = "", done: str = _DONE) -> str | None:
         """One of a mapping's keys. Those that are set come first, with their values."""
-        given = self._mapping(parent) if parent else self.job.settings
+        given = _path(self.job.settings, parent).mapping
         fields = self.fields(parent)
         keys = {key: flow(value)[:50] for key, value in given.items()}
         keys |= {key: fields[key].description for key in fields if key not in given}
@@ -122,10 +122,6 @@ class TerminalForm:
         """Declare what the templates use. False if the user would rather correct the template."""
         return all(self._declare(use) for use in self.job.undeclared())
 
-    def _mapping(self, key: str) -> dict[str, Any]:
-        value = self.get(key)
-        return value if isinstance(value, dict) else {}
-
     def _new_secret(self, name: str, is_login: bool) -> NewSecret:
         kind = "password" if is_login else "generic_string"
         if any(key in self.job.project.environment for key in NewSecret(kind).variables(name)):
@@ -163,7 +159,8 @@ class TerminalForm:
         is_variables = key == "variables"
         noun = "argument" if is_variables else field.key.removesuffix("s")
         while True:
-            given = {name: flow(value)[:50] for name, value in self._mapping(key).items()}
+            entries = _path(self.job.settings, key).mapping
+            given = {name: flow(value)[:50] for name, value in entries.items()}
             name = ask_choice(f"Which {noun}?", {_DONE: "", _NEW: ""} | given)
             if name == _DONE:
                 return
@@ -251,18 +248,20 @@ class TerminalForm:
 
     def _settings_with(self, key: str, value: Any) -> dict[str, Any]:
         """The settings with one key changed. None takes it out, and any mapping that it empties."""
-        settings = copy.deepcopy(self.job.settings)
-        *parents, last = key.split(".")
-        trail = [settings]
-        for part in parents:
-            inner = trail[-1].get(part)
-            trail[-1][part] = dict(inner) if isinstance(inner, dict) else {}
-            trail.append(trail[-1][part])
-        trail[-1][last] = value
-        for holder, part in reversed(list(zip(trail, [*parents, last], strict=True))):
-            if value is None and not holder[part]:
-                del holder[part]
+        # Unlike deepcopy, this separates mappings that a YAML alias shares.
+        settings: dict[str, Any] = map_texts(self.job.settings, lambda text, _: text)
+        path = _path(settings, key)
+        if value is not None:
+            path.set(value)
+            return settings
+        path.unset()
+        while (path := path.parent).keys and not path.mapping:
+            path.unset()
         return settings
+
+
+def _path(settings: dict[str, Any], key: str) -> FieldPath:
+    return FieldPath(settings, tuple(key.split(".")) if key else ())
 
 
 def _name_error(text: str, taken: set[str]) -> str | None:
