@@ -84,13 +84,6 @@ class Jobs(Area):
             table=table.name if table else None,
         )
 
-    def create(self, name: str, settings: Mapping[str, Any]) -> str:
-        """Write a job from its YAML keys, and give its file."""
-        draft = self.draft(name, is_new=True)
-        draft.settings = dict(settings)
-        draft.save()
-        return draft.file
-
     def draft(self, name: str, *, is_new: bool) -> JobDraft:
         """A job to put together or change step by step, with checks and previews on the way."""
         project = self._project_for_edit()
@@ -98,14 +91,8 @@ class Jobs(Area):
             return JobDraft.new(project, name)
         return JobDraft.read(project, project.job_files[project.job_name(name)])
 
-    def set(self, name: str, values: Mapping[str, Any]) -> str:
-        """Set dotted keys, all or none."""
-        file = job_edits.file_of(self._project_for_edit(), name)
-        changes.set_values(self._workspace.root, file, values)
-        return file
-
     def set_typed(self, name: str, values: Mapping[str, str]) -> str:
-        """As `set`, with each value as it would be typed on a command line."""
+        """Set dotted keys, all or none. Each value is text, as typed on a command line."""
         file = job_edits.file_of(self._project_for_edit(), name)
         original = changes.read_file(self._workspace.root, file)
         text = with_typed(original, values, file, self._workspace.root)

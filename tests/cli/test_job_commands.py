@@ -92,9 +92,11 @@ def test_set_changes_only_its_key(project):
 
 def test_the_python_api_sees_its_own_edits(project):
     with project.open() as workspace:
-        workspace.jobs.create("a", {"type": "generic", "output": "one"})
+        draft = workspace.jobs.draft("a", is_new=True)
+        draft.settings = {"type": "generic", "output": "one"}
+        draft.save()
         assert workspace.preview("a")["output"] == "one"
-        workspace.jobs.set("a", {"output": "two"})
+        workspace.jobs.set_typed("a", {"output": "two"})
         assert workspace.preview("a")["output"] == "two"
 
 
