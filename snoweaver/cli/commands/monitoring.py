@@ -1,7 +1,6 @@
 """Commands that say how things have been running: runs and status."""
 
-from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -19,16 +18,10 @@ from snoweaver.errors import ProjectError, TargetError
 _RUNS_SHOWN = 20
 
 
-class RunStatusChoice(StrEnum):
-    RUNNING = "running"
-    SUCCEEDED = "succeeded"
-    FAILED = "failed"
-
-
 def runs(
     job: Annotated[str | None, optional_job("Only this job's.")] = None,
     status: Annotated[
-        RunStatusChoice | None,
+        Literal["running", "succeeded", "failed"] | None,
         typer.Option(case_sensitive=False, help="Only those with this status."),
     ] = None,
     limit: Annotated[
@@ -42,7 +35,7 @@ def runs(
     from snoweaver.cli.display.monitoring import print_job_runs
 
     with open_workspace(project, target, tolerant=True) as workspace:
-        table = workspace.monitor.runs(job, status=status and status.value, limit=limit)
+        table = workspace.monitor.runs(job, status=status, limit=limit)
     if output_format is RowFormat.TABLE:
         print_job_runs(table)
     else:

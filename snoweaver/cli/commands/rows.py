@@ -1,7 +1,6 @@
 """The `rows` command."""
 
-from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -20,17 +19,10 @@ from snoweaver.value_text import counted
 _ROWS_SHOWN = 50
 
 
-class RowStatusChoice(StrEnum):
-    DONE = "done"
-    FAILED = "failed"
-    REJECTED = "rejected"
-    UNKNOWN = "unknown"
-
-
 def rows(
     job: JobArgument,
     status: Annotated[
-        list[RowStatusChoice] | None,
+        list[Literal["done", "failed", "rejected", "unknown"]] | None,
         typer.Option(case_sensitive=False, help="Only those with this status. Repeatable."),
     ] = None,
     key: Annotated[
@@ -57,7 +49,7 @@ def rows(
     """List the rows of a `for_each` job with their status, or have them sent again."""
     from snoweaver.cli.display.monitoring import print_sent_rows
 
-    statuses, keys = [each.value for each in status or ()], key or []
+    statuses, keys = status or [], key or []
     if retry and limit:
         raise typer.BadParameter("Choose the rows with --status or --key.", param_hint="--limit")
     with open_workspace(project, target) as workspace:

@@ -1,8 +1,7 @@
 """The `schema` command."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -10,16 +9,9 @@ from snoweaver.cli.display.output import print_text, say
 from snoweaver.cli.options import ProjectOption
 
 
-class SchemaKind(StrEnum):
-    PROJECT = "project"
-    JOB = "job"
-    BASE = "base"
-    PIPELINE = "pipeline"
-
-
 def schema(
     kind: Annotated[
-        SchemaKind | None,
+        Literal["project", "job", "base", "pipeline"] | None,
         typer.Argument(
             metavar="[KIND]",
             case_sensitive=False,
@@ -34,7 +26,7 @@ def schema(
     from snoweaver.project import find_root
 
     if kind:
-        print_text(schema_text(kind.value))
+        print_text(schema_text(kind))
         return
     written = write_schemas(find_root(project or Path()))
     for file in written:
