@@ -86,5 +86,5 @@ def ask_name(
 def causes(error: SnoweaverError) -> str:
     """An error's message. If all its problems are in one file, without file and line."""
     if isinstance(error, ProjectError) and len({p.file for p in error.problems}) == 1:
-        return "\n".join(f"{problem.cause} {problem.remedy}" for problem in error.problems)
+        return "\n".join(problem.message for problem in error.problems)
     return str(error)

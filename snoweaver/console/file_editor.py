@@ -222,7 +222,7 @@ class FileEditor:
         if self._code and not self._code.is_deleted:
             own = (p for p in checked.problems if p.file == self.draft.file)
             in_file = (p for p in own if not isinstance(p, UnparsedText))
-            marks = [{"line": p.line, "text": f"{p.cause} {p.remedy}"} for p in in_file]
+            marks = [{"line": p.line, "text": p.message} for p in in_file]
             self._code.show(problems=marks)
         unplaced = list(self._on_checked(checked))[:_NOTICES_SHOWN]
         is_gone = self._is_outdated and not (self.draft.project.root / self.draft.file).exists()
@@ -245,12 +245,12 @@ class FileEditor:
                 if isinstance(problem, UnparsedText):
                     self._show_unparsed(problem)
                 elif problem.file == self.draft.file:
-                    notice(f"Line {problem.line}: {problem.cause} {problem.remedy}")
+                    notice(f"Line {problem.line}: {problem.message}")
                 else:
                     with notice(str(problem)):
                         ui.link("Open the base", self._context.path("macros", name=problem.file))
             for problem in checked.warnings[:_NOTICES_SHOWN]:
-                notice(f"{problem.cause} {problem.remedy}", "warning")
+                notice(problem.message, "warning")
 
     def _show_unparsed(self, unparsed: UnparsedText) -> None:
         """Shows text that did not parse, when its field is not on the screen."""

@@ -185,7 +185,7 @@ class _Layout:
                         place = f"{problem.file}:{problem.line}"
                         path = self._path_to(problem)
                         (ui.link(place, path) if path else ui.label(place)).classes("mono")
-                        Prose(for_page(f"{problem.cause} {problem.remedy}")[0])
+                        Prose(for_page(problem.message)[0])
                 if len(problems) > _PROBLEMS_SHOWN:
                     Prose("`snoweaver check` lists the rest.").classes("hint")
 

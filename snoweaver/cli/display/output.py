@@ -59,8 +59,7 @@ def say(message: object, style: str = "") -> None:
 def print_problems(problems: Sequence[Problem], label: str, style: str) -> None:
     for problem in problems:
         place = (safe(f"{problem.file}:{problem.line}: "), "bold")
-        text = safe(f"{problem.cause} {problem.remedy}".rstrip())
-        messages.print(Text.assemble(place, (f"{label}: ", style), text))
+        messages.print(Text.assemble(place, (f"{label}: ", style), safe(problem.message)))
 
 
 def print_error(error: Exception) -> None:

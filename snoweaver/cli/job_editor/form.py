@@ -243,7 +243,7 @@ class TerminalForm:
             is_here = problem.file == self.job.file and f"{problem.key}.".startswith(f"{key}.")
             # A templated host needs `hosts`, which is a later question, so that is no error yet.
             if is_here and (key == "hosts" or "`hosts`" not in problem.remedy):
-                return f"{problem.cause} {problem.remedy}"
+                return problem.message
         return None
 
     def _settings_with(self, key: str, value: Any) -> dict[str, Any]:

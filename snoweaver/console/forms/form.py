@@ -114,7 +114,7 @@ class Form:
                 key = key.rpartition(".")[0]
             if key in self._drawn:
                 is_own = problem.file == self.draft.file
-                text = f"{problem.cause} {problem.remedy}" if is_own else str(problem)
+                text = problem.message if is_own else str(problem)
                 texts.setdefault(key, []).append(for_page(text)[0])
             else:
                 unplaced.append(problem)
