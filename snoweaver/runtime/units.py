@@ -4,18 +4,16 @@ A unit waits for the network on a pool thread. All that touches its position, th
 happens on the handler's thread, so a commit between two steps always finds them in agreement.
 """
 
-import threading
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import suppress
-from contextvars import copy_context
 from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any, Protocol, TypeVar
 
 from .errors import JobError
 from .run import Output, Run
-from .threads import serve_from
+from .threads import DaemonPool, attempt, serve_from
 
 Step = TypeVar("Step")
 Reader = Generator[Any, None, None]
@@ -52,7 +50,7 @@ def run_units(
     waiting, checkpoint = iter(units), run.checkpoint
     readers: dict[Unit[Any], Reader] = {}
     started = unsaved = False
-    pool = _Pool() if concurrency > 1 or tick else _Inline()
+    pool = _Pool(concurrency) if concurrency > 1 or tick else _Inline()
     try:
         while True:
             while len(readers) < concurrency and not (started and checkpoint.is_out_of_time()):
@@ -91,15 +89,6 @@ def _close(reader: Reader) -> None:
         reader.close()
 
 
-def _attempt(work: Callable[[], Any], outcome: Future[Any]) -> Future[Any]:
-    try:
-        outcome.set_result(work())
-    except BaseException as error:
-        # A cancel raises SystemExit, which must also reach the handler's thread.
-        outcome.set_exception(error)
-    return outcome
-
-
 class _Inline:
     """One unit at a time needs no thread."""
 
@@ -107,56 +96,43 @@ class _Inline:
         self._unit, self._reader = unit, reader
 
     def next_finished(self) -> _Finished | None:
-        return self._unit, _attempt(self._reader.__next__, Future())
+        return self._unit, attempt(self._reader.__next__, Future())
 
     def close(self) -> None:
         pass
 
 
 class _Pool:
-    def __init__(self) -> None:
-        self._tasks: SimpleQueue[tuple[Unit[Any], Reader] | None] = SimpleQueue()
+    def __init__(self, size: int) -> None:
+        on_start = partial(serve_from, self._ask_handler_thread)
+        self._threads = DaemonPool("snoweaver-unit", size, on_start)
         # Finished steps, and calls that a pool thread wants made on the handler's.
         self._inbox: SimpleQueue[_Finished | Callable[[], Any]] = SimpleQueue()
-        self._threads = self._busy = 0
-        self._closed = False
 
     def start(self, unit: Unit[Any], reader: Reader) -> None:
-        self._busy += 1
-        if self._threads < self._busy:
-            # An executor's threads would keep a failed run's process alive for its slowest step.
-            work = partial(copy_context().run, self._work)
-            threading.Thread(target=work, name="snoweaver-unit", daemon=True).start()
-            self._threads += 1
-        self._tasks.put((unit, reader))
+        def finished(step: Future[Any]) -> None:
+            self._inbox.put((unit, step))
+            if self._threads.closed:
+                _close(reader)
+
+        self._threads.submit(reader.__next__).add_done_callback(finished)
 
     def next_finished(self) -> _Finished | None:
         with suppress(Empty):
             message = self._inbox.get(timeout=_WAIT_SECONDS)
             if not callable(message):
-                self._busy -= 1
                 return message
             message()
         return None
 
     def close(self) -> None:
-        self._closed = True
-        for _ in range(self._threads):
-            self._tasks.put(None)
-
-    def _work(self) -> None:
-        serve_from(self._ask_handler_thread)
-        while (task := self._tasks.get()) and not self._closed:
-            unit, reader = task
-            self._inbox.put((unit, _attempt(reader.__next__, Future())))
-            if self._closed:
-                _close(reader)
+        self._threads.close()
 
     def _ask_handler_thread(self, work: Callable[[], Any]) -> Any:
         outcome: Future[Any] = Future()
-        self._inbox.put(lambda: _attempt(work, outcome))
+        self._inbox.put(lambda: attempt(work, outcome))
         while not outcome.done():
-            if self._closed:
+            if self._threads.closed:
                 raise JobError("the run has ended.")
             with suppress(TimeoutError):
                 outcome.exception(_WAIT_SECONDS)

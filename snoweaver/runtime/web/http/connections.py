@@ -11,15 +11,15 @@ import math
 import re
 import socket
 import ssl
-import threading
 import time
 from concurrent.futures import Future
-from contextvars import ContextVar, copy_context
+from contextvars import ContextVar
 from typing import Any
 
 from urllib3.connection import HTTPConnection, HTTPSConnection
 from urllib3.connectionpool import HTTPConnectionPool, HTTPSConnectionPool
 
+from ...threads import DaemonPool
 from .messages import Request
 
 # Servers and routers drop idle connections unannounced, and a request may meet one as it closes.
@@ -129,16 +129,8 @@ class _PlainConnection(HTTPConnection):
 
     def _new_conn(self) -> socket.socket:
         """On a thread of its own, since looking up a name takes no timeout."""
-        attempt, connect = _attempt.get(), super()._new_conn
-        connected: Future[socket.socket] = Future()
-
-        def work() -> None:
-            try:
-                connected.set_result(connect())
-            except BaseException as error:
-                connected.set_exception(error)
-
-        threading.Thread(target=copy_context().run, args=(work,), daemon=True).start()
+        attempt, pool = _attempt.get(), DaemonPool("snoweaver-connect", 1)
+        connected = pool.submit(super()._new_conn)
         try:
             sock = connected.result(attempt.seconds_left())
             # The TLS handshake gets only what connecting has left.
@@ -146,6 +138,8 @@ class _PlainConnection(HTTPConnection):
         except TimeoutError:
             connected.add_done_callback(_close_unused)
             raise
+        finally:
+            pool.close()
         return sock
 
     def send(self, data: Any) -> None:
