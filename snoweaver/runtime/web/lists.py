@@ -16,9 +16,9 @@ from .files import RunFiles, holds_file
 from .fingerprints import FingerprintSet, Occurrences, fingerprint, refuse_too_many
 from .http.client import StatusError
 from .http.replies import stored_headers
-from .paging.base import PageReader, Pages, Paginator, Position, ResponsePage, is_blank
+from .paging.base import PageReader, Pages, Paginator, is_blank
 from .records import RecordReader
-from .runner import RequestRunner
+from .runner import Position, RequestRunner, ResponsePage
 
 # Some servers answer an expired cursor with a 500, and always will.
 MAX_FAILED_RESUMES = 3
@@ -70,8 +70,8 @@ class ListSource:
         for file, records in self.files.records(response.reply):
             if batch:
                 yield replace(batch, next={})
-            batch = ResponsePage(response.reply, response.names, records, records, file=file)
-        yield batch or ResponsePage(response.reply, response.names, [], [])
+            batch = replace(response, values=records, records=records, file=file)
+        yield batch or replace(response, records=[])
 
     def output(self, page: ResponsePage) -> Output:
         """The records that `filter` keeps."""

@@ -8,8 +8,8 @@ from ..errors import JobError
 from ..load.spec import LoadSpec
 from ..run import Run
 from ..templates import Names, Templates
-from .paging.base import ResponsePage, is_blank
-from .runner import ParsedReply
+from .paging.base import is_blank
+from .runner import ResponsePage
 
 
 class RecordReader:
@@ -32,8 +32,9 @@ class RecordReader:
             self._key = lambda names: key_of(names["_record"], names)
         self.has_key = self._key is not None
 
-    def read(self, run: Run, response: ParsedReply) -> ResponsePage:
-        reply, names = response.reply, response.names
+    def read(self, run: Run, page: ResponsePage) -> ResponsePage:
+        """The same page, with its records filled in."""
+        reply, names = page.reply, page.names
         sent = value = names["_response"]
         if self._posthook:
             output = self._posthook(names)
@@ -42,10 +43,11 @@ class RecordReader:
                 value = output
                 if isinstance(sent, Mapping) and isinstance(value, Mapping):
                     # Paging goes by what the server sent, and may use what the hook added.
-                    names = names | {"_response": {**value, **sent}}
+                    names = page.names = names | {"_response": {**value, **sent}}
         if not self._records:
-            listed = [] if is_blank(reply) else _as_list(sent)
-            return ResponsePage(reply, names, [] if self.many and listed == [] else [value], listed)
+            page.records = [] if is_blank(reply) else _as_list(sent)
+            page.values = [] if self.many and page.records == [] else [value]
+            return page
         records = None if is_blank(reply) else self._records(names | {"_response": value})
         if records is None:
             records = []
@@ -57,7 +59,8 @@ class RecordReader:
             if isinstance(records, Mapping):
                 found = f"an object with the keys {', '.join(map(str, list(records)[:20]))}"
             raise JobError(f"must give a list, but gave {found}.", "records")
-        return ResponsePage(reply, names, list(records), list(records))
+        page.values, page.records = list(records), list(records)
+        return page
 
     def kept(self, records: list[Any], names: Names) -> list[bool]:
         """What `filter` says of each."""

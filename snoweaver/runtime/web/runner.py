@@ -2,7 +2,7 @@
 
 import threading
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 from urllib.parse import unquote_plus
@@ -21,21 +21,29 @@ from .http.messages import Reply, Request, find_header
 from .http.retry import retry_after
 from .http.urls import Url
 
+# JSON that says which page to ask for. Never change one in place: a commit may still save it.
+Position = dict[str, Any]
+
 
 @dataclass(slots=True)
-class ParsedReply:
-    """An accepted reply, and the names that templates see for it, such as `_response`."""
+class ResponsePage:
+    """An accepted reply. `RecordReader` adds its records, and a `Paginator` what follows it."""
 
     reply: Reply
+    # What templates see for it, such as `_response`.
     names: dict[str, Any]
-
-
-@dataclass(frozen=True, slots=True)
-class PageRequest:
-    """A rendered request, and the value of `_page` in it."""
-
-    prepared: PreparedRequest
-    page: Any
+    # The job's output for this page, before `filter`.
+    values: list[Any] = field(default_factory=list)
+    # The page's records as they came, or None when the job does not say which they are.
+    records: list[Any] | None = None
+    # None on the last page.
+    next: Position | None = None
+    # Whether the server said that another page follows, by a link, a cursor, `total` or `stop`.
+    promises_more: bool = False
+    # True if an insertion or a deletion moves records between pages, as with numbers and offsets.
+    shifts: bool = False
+    # The file that the records come from, if the reply is one.
+    file: str | None = None
 
 
 class RequestRunner:
@@ -75,13 +83,13 @@ class RequestRunner:
             shown["filepath"] = self._files.stage.destination(self.filepath)
         return shown
 
-    def fetch(self, page: Any = None, link: Url | None = None) -> ParsedReply:
+    def fetch(self, page: Any = None, link: Url | None = None) -> ResponsePage:
         request = self.prepare(page, link)
         return self.receive(request, self.send(request))
 
     def prepare(
         self, page: Any, link: Url | None = None, abandoned: threading.Event | None = None
-    ) -> PageRequest:
+    ) -> PreparedRequest:
         endpoint, run = self._endpoint, self.run
         request = self._render(page, offline=False)
         home = request.url.origin
@@ -94,19 +102,20 @@ class RequestRunner:
         elif endpoint.streams:
             request = replace(request, download=self._files.scratch_file())
         prepared = PreparedRequest(run, request, endpoint.accepts, home, self._login, abandoned)
+        prepared.page = page
         if renews := endpoint.renew_when:
             prepared.renew_when = lambda reply: renews(self._read(reply, page))
         if when := endpoint.retry_when:
             prepared.retry_when = lambda reply: when(self._read(reply, page))
         if wait := endpoint.retry_wait:
             prepared.retry_wait = lambda reply: wait(self._read(reply, page))
-        return PageRequest(prepared, page)
+        return prepared
 
-    def send(self, request: PageRequest) -> Reply:
+    def send(self, request: PreparedRequest) -> Reply:
         with step("request"):
-            return self._client.fetch(request.prepared)
+            return self._client.fetch(request)
 
-    def receive(self, request: PageRequest, reply: Reply) -> ParsedReply:
+    def receive(self, request: PreparedRequest, reply: Reply) -> ResponsePage:
         """The reply, checked and parsed. A polling job asks again until it is the final one."""
         response = self._check(reply, request.page)
         poll = self._endpoint.job["poll"]
@@ -135,17 +144,17 @@ class RequestRunner:
         if header := find_header(request.headers, "authorization"):
             request = request.carrying(header.split(" ", 1)[-1])
         if run.tokens:
-            query = [(name, unquote_plus(field)) for name, field in request.url.fields()]
+            query = [(name, unquote_plus(text)) for name, text in request.url.fields()]
             body = request.body.text if request.body else ""
             run.tokens.sending([*query, *request.headers.items()], body)
         url = login.complete(request.url)
         return request if url is request.url else replace(request, url=url)
 
-    def _check(self, reply: Reply, page: Any) -> ParsedReply:
+    def _check(self, reply: Reply, page: Any) -> ResponsePage:
         names = self._read(reply, page)
         if self._endpoint.fail_when and self._endpoint.fail_when(names):
             raise JobError(replies.summary(reply, self.run.masker), "fail_when")
-        return ParsedReply(reply, names)
+        return ResponsePage(reply, names)
 
     def _read(self, reply: Reply, page: Any) -> dict[str, Any]:
         job = self._endpoint.job

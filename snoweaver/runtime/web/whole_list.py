@@ -12,8 +12,7 @@ from ..errors import JobError
 from ..run import Output
 from .fingerprints import FingerprintSet, Occurrences, fingerprint
 from .lists import ListSource, ListUnit, output_of
-from .paging.base import ResponsePage
-from .runner import RequestRunner
+from .runner import RequestRunner, ResponsePage
 
 MAX_PASSES = 4
 

@@ -49,6 +49,8 @@ class PreparedRequest:
     credentials: Credentials | None = None
     # Set when nobody waits for the reply any more.
     abandoned: threading.Event | None = None
+    # The value of `_page` that the request was rendered with.
+    page: Any = None
     # The job's own reasons to sign in again and to try again, and its choice of the wait.
     renew_when: Callable[[Reply], bool] | None = None
     retry_when: Callable[[Reply], bool] | None = None

@@ -15,8 +15,7 @@ from ...run import Output
 from ..fingerprints import FingerprintSet, Occurrences, fingerprint
 from ..http.retry import server_time
 from ..lists import ListSource, ListUnit, output_of
-from ..paging.base import ResponsePage
-from ..runner import RequestRunner
+from ..runner import RequestRunner, ResponsePage
 from .page_breaks import PageBreaks, Pass, short
 from .state import CursorState
 

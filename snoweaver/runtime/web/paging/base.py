@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Mapping
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ...checkpoint import checkpoint_seconds
@@ -11,30 +10,7 @@ from ...secrets.masking import Masker
 from ...settings import WebSettings
 from ...templates import Names, Templates
 from ..http.messages import Reply
-from ..runner import ParsedReply, RequestRunner
-
-# JSON that says which page to ask for. Never change one in place: a commit may still save it.
-Position = dict[str, Any]
-
-
-@dataclass(slots=True)
-class ResponsePage:
-    reply: Reply
-    # What `next`, `stop` and `total` see.
-    names: dict[str, Any]
-    # The job's output for this page, before `filter`.
-    values: list[Any]
-    # The page's records as they came, or None when the job does not say which they are.
-    records: list[Any] | None
-    # None on the last page.
-    next: Position | None = None
-    # Whether the server said that another page follows, by a link, a cursor, `total` or `stop`.
-    promises_more: bool = False
-    # True if an insertion or a deletion moves records between pages, as with numbers and offsets.
-    shifts: bool = False
-    # The file that the records come from, if the reply is one.
-    file: str | None = None
-
+from ..runner import Position, RequestRunner, ResponsePage
 
 Pages = Generator[ResponsePage, None, None]
 # `RecordReader.identities`: the key of each record, or else the record itself.
@@ -43,7 +19,8 @@ Identify = Callable[[list[Any], Names], list[Any]]
 
 class PageReader(NamedTuple):
     runner: RequestRunner
-    read: Callable[[ParsedReply], ResponsePage]
+    # `RecordReader.read`: fills in a page's records.
+    read: Callable[[ResponsePage], ResponsePage]
     identify: Identify
     concurrency: int
     # Whether numbered paging uses `ShiftRepair`.

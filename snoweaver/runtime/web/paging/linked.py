@@ -12,8 +12,8 @@ from ...values import to_text
 from ..fingerprints import fingerprint
 from ..http.links import next_link
 from ..http.urls import Url
-from ..runner import ParsedReply, RequestRunner
-from .base import Identify, PageReader, Pages, Paginator, Position, ResponsePage, is_blank
+from ..runner import Position, RequestRunner, ResponsePage
+from .base import Identify, PageReader, Pages, Paginator, is_blank
 
 # A number in a link's parameter with one of these words is a page's size, or a record's id.
 _NOT_COUNTERS = frozenset({
@@ -75,7 +75,7 @@ class CursorPaginator(Paginator):
         """Whether the link to the second page holds a page number or an offset."""
         return False
 
-    def _fetch(self, runner: RequestRunner, at: Any) -> ParsedReply:
+    def _fetch(self, runner: RequestRunner, at: Any) -> ResponsePage:
         return runner.fetch(at)
 
     def _read_next(self, page: ResponsePage) -> Any:
@@ -96,7 +96,7 @@ class CursorPaginator(Paginator):
 class NextUrlPaginator(CursorPaginator):
     noun = "link"
 
-    def _fetch(self, runner: RequestRunner, at: Any) -> ParsedReply:
+    def _fetch(self, runner: RequestRunner, at: Any) -> ResponsePage:
         return runner.fetch(at, Url.of_link(at) if at else None)
 
     def _following(self, page: ResponsePage) -> str | None:

@@ -13,7 +13,8 @@ from ...settings import WebSettings
 from ...templates import Templates
 from ...templates.usage import names_used
 from ...values import to_text
-from .base import Identify, PageReader, Pages, Paginator, Position, ResponsePage, is_blank
+from ..runner import Position, ResponsePage
+from .base import Identify, PageReader, Pages, Paginator, is_blank
 from .prefetch import Prefetcher
 from .shift_repair import CHANGED_TOO_MUCH, ShiftRepair, digests
 

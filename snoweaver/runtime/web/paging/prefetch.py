@@ -9,8 +9,9 @@ from itertools import islice
 
 from ...threads import DaemonPool
 from ..auth.base import StaleLogin
+from ..http.client import PreparedRequest
 from ..http.messages import Reply
-from ..runner import PageRequest, ParsedReply, RequestRunner
+from ..runner import RequestRunner, ResponsePage
 
 # Prefetching stops after so many. If page sizes vary, most guessed offsets are wrong.
 MAX_WRONG_GUESSES = 3
@@ -24,7 +25,7 @@ class Prefetcher:
         self._pool = DaemonPool("snoweaver-page", threads)
         # Twice the threads, so that none idles while the oldest page is awaited.
         self._window = 2 * threads if threads > 1 else 0
-        self._ahead: deque[tuple[PageRequest, Future[Reply]]] = deque()
+        self._ahead: deque[tuple[PreparedRequest, Future[Reply]]] = deque()
         self._abandoned = threading.Event()
         self._wrong_guesses = 0
 
@@ -35,7 +36,7 @@ class Prefetcher:
         self._abandon()
         self._pool.close()
 
-    def fetch(self, page: int, expected: range = range(0)) -> ParsedReply:
+    def fetch(self, page: int, expected: range = range(0)) -> ResponsePage:
         """`expected` starts at `page` and holds the likely rest, or is empty."""
         runner = self._runner
         if self._ahead and self._ahead[0][0].page != page:

@@ -14,7 +14,8 @@ from typing import Any
 from ...errors import JobError
 from ...settings import WebSettings
 from ...values import dumps
-from .base import PageReader, ResponsePage
+from ..runner import ResponsePage
+from .base import PageReader
 from .prefetch import Prefetcher
 
 REMEMBERED_PAGES = 8
