@@ -10,7 +10,6 @@ from .auth import SCHEMES
 from .auth.base import AuthContext, Login, Scheme
 from .http.client import Client
 from .http.rate_limiter import RateLimiter
-from .http.retry import RetryPolicy
 from .http.transport import Transport
 
 
@@ -25,16 +24,11 @@ class Connection:
         transport = ports.http(
             Transport(job["concurrency"], job["max_response_mb"], definition["ca_bundle"])
         )
-        retry = job["retry"]
-        self.client = Client(
-            definition,
-            transport,
-            RetryPolicy(retry),
-            ports.rate_limiter(RateLimiter(job["rate_limit"])),
-        )
+        limiter = ports.rate_limiter(RateLimiter(job["rate_limit"]))
+        self.client = Client(definition, job, transport, limiter)
         # Asking for a token twice is harmless.
-        token_retry = RetryPolicy(retry | {"unsafe": True})
-        token_client = Client(definition, transport, token_retry, RateLimiter(None))
+        repeating = job | {"retry": job["retry"] | {"unsafe": True}}
+        token_client = Client(definition, repeating, transport, RateLimiter(None))
         context = AuthContext(definition, templates, token_client, masker)
         auth = job["auth"]
         self.auth = SCHEMES[auth["type"]](auth, context) if auth else Scheme({}, context)

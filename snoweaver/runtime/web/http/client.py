@@ -10,12 +10,13 @@ from ...definition import Definition
 from ...errors import JobError
 from ...hosts import Hosts
 from ...run import Output, Run
+from ...settings import WebSettings
 from . import replies
 from .exposure import REMEMBERED_REQUESTS, mask_cookies, mask_echoes, mask_signatures
 from .links import Links, is_redirect
 from .messages import Reply, Request
 from .rate_limiter import RateLimiter
-from .retry import RetryPolicy
+from .retry import retry_delay
 from .transport import NetworkError, TlsError, Transport
 from .urls import Origin
 
@@ -61,14 +62,12 @@ class PreparedRequest:
 
 class Client:
     def __init__(
-        self, definition: Definition, transport: Transport, retry: RetryPolicy, limiter: RateLimiter
+        self, definition: Definition, job: WebSettings, transport: Transport, limiter: RateLimiter
     ) -> None:
         self._transport = transport
-        self._retry = retry
+        self._retry = job["retry"]
         self._limiter = limiter
         self._hosts = Hosts(definition)
-        job = definition["job"]
-        assert job["type"] == "web"
         self.links = Links(job, definition["macros"])
         self._certificate_secrets = (job["client_cert_secret"], job["client_key_secret"])
         self.timeout = float(job["timeout"])
@@ -130,7 +129,7 @@ class Client:
                         return reply
                     raise StatusError(replies.summary(reply, run.masker), reply.status)
                 cause, acted_on = replies.summary(reply, run.masker), reply.status != 429
-            if acted_on and not self._retry.may_repeat(request):
+            if acted_on and not (request.is_idempotent or self._retry["unsafe"]):
                 raise JobError(
                     f"{cause}. The server may have acted on it, so it was not sent again. "
                     "If a repeat is harmless, set `retry: {unsafe: true}`."
@@ -170,7 +169,7 @@ class Client:
 
     def _is_transient(self, prepared: PreparedRequest, reply: Reply) -> bool:
         accepted = prepared.accepts(reply.status)
-        if not accepted and (reply.status in self._retry.statuses or is_redirect(reply)):
+        if not accepted and (reply.status in self._retry["statuses"] or is_redirect(reply)):
             return not is_redirect(reply)
         return _holds(prepared.retry_when, prepared, reply)
 
@@ -178,10 +177,10 @@ class Client:
         self, prepared: PreparedRequest, attempt: int, reply: Reply | None, cause: str
     ) -> None:
         run, throttled = prepared.run, reply is not None and reply.status == 429
-        if attempt >= self._retry.attempts:
+        if attempt >= self._retry["attempts"]:
             raise JobError(f"{cause} (tried {attempt} times)" if attempt > 1 else cause)
         try:
-            delay = self._retry.delay(attempt, reply, prepared.retry_wait)
+            delay = retry_delay(attempt, reply, prepared.retry_wait)
         except JobError as error:
             raise JobError(f"{cause}. {error.cause}") from None
         run.progress(f"waiting {delay:.1f} s before try {attempt + 1}: {cause}")

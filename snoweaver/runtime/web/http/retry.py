@@ -1,4 +1,4 @@
-"""Which failures are worth another try, and how long to wait for it."""
+"""How long to wait before another try."""
 
 import random
 import re
@@ -8,9 +8,8 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 
 from ...errors import JobError
-from ...settings import RetrySettings
 from ...values import to_text
-from .messages import Reply, Request
+from .messages import Reply
 
 FIRST_BACKOFF_SECONDS = 0.5
 MAX_BACKOFF_SECONDS = 30
@@ -22,36 +21,24 @@ MAX_CHOSEN_WAIT_SECONDS = 3900
 _FIRST_EPOCH_SECOND = 10**9
 
 
-class RetryPolicy:
-    def __init__(self, settings: RetrySettings) -> None:
-        self.attempts = settings["attempts"]
-        self.statuses = frozenset(settings["statuses"])
-        self._unsafe = settings["unsafe"]
-
-    def may_repeat(self, request: Request) -> bool:
-        """Whether it is harmless to send again a request that the server may have acted on."""
-        return self._unsafe or request.is_idempotent
-
-    def delay(
-        self, attempt: int, reply: Reply | None, wait: Callable[[Reply], Any] | None
-    ) -> float:
-        asked = retry_after(reply) if reply else None
-        if asked is not None and asked <= MAX_RETRY_AFTER_SECONDS:
-            return asked
-        try:
-            chosen = _chosen_seconds(wait(reply)) if reply and wait else None
-        except JobError as error:
-            raise JobError(f"Then `retry.wait` failed: {error.cause}") from None
-        if chosen is not None:
-            return chosen
-        if asked is not None:
-            # Asking sooner would be refused again, and some servers lengthen the ban for it.
-            raise JobError(
-                f"The server asks for a wait of {asked:,.0f} s. Run the job later, or allow a wait "
-                f"of over {MAX_RETRY_AFTER_SECONDS} s with `retry.wait`."
-            )
-        ceiling = min(FIRST_BACKOFF_SECONDS * 2.0 ** (attempt - 1), MAX_BACKOFF_SECONDS)
-        return random.uniform(ceiling / 2, ceiling)
+def retry_delay(attempt: int, reply: Reply | None, wait: Callable[[Reply], Any] | None) -> float:
+    asked = retry_after(reply) if reply else None
+    if asked is not None and asked <= MAX_RETRY_AFTER_SECONDS:
+        return asked
+    try:
+        chosen = _chosen_seconds(wait(reply)) if reply and wait else None
+    except JobError as error:
+        raise JobError(f"Then `retry.wait` failed: {error.cause}") from None
+    if chosen is not None:
+        return chosen
+    if asked is not None:
+        # Asking sooner would be refused again, and some servers lengthen the ban for it.
+        raise JobError(
+            f"The server asks for a wait of {asked:,.0f} s. Run the job later, or allow a wait "
+            f"of over {MAX_RETRY_AFTER_SECONDS} s with `retry.wait`."
+        )
+    ceiling = min(FIRST_BACKOFF_SECONDS * 2.0 ** (attempt - 1), MAX_BACKOFF_SECONDS)
+    return random.uniform(ceiling / 2, ceiling)
 
 
 def _chosen_seconds(value: Any) -> float | None:
