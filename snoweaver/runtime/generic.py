@@ -3,21 +3,15 @@
 from collections.abc import Iterator
 from typing import Any
 
-from .definition import Definition
-from .ports import Ports
 from .run import Output, Run
-from .secrets.masking import Masker
+from .settings import GenericSettings
 from .templates import Templates
 
 
 class GenericAction:
     many = False
 
-    def __init__(
-        self, definition: Definition, templates: Templates, masker: Masker, ports: Ports
-    ) -> None:
-        job = definition["job"]
-        assert job["type"] == "generic"
+    def __init__(self, job: GenericSettings, templates: Templates) -> None:
         compile_output = templates.json if job["output_format"] == "json" else templates.text
         self._output = compile_output(job["output"], "output")
 

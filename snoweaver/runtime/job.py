@@ -10,6 +10,7 @@ from .definition import Definition
 from .errors import describe
 from .for_each.run import ForEachRun
 from .for_each.spec import ForEachSpec
+from .generic import GenericAction
 from .load.spec import LoadSpec
 from .ports import Ports
 from .run import Action, Deadline, Output, Run
@@ -151,19 +152,17 @@ class Job:
 
 def _action(definition: Definition, templates: Templates, masker: Masker, ports: Ports) -> Action:
     # Each type's libraries are among a routine's packages only when the job is of that type.
-    match definition["job"]["type"]:
-        case "web":
-            from .web import WebAction
+    job = definition["job"]
+    if job["type"] == "web":
+        from .web import WebAction
 
-            return WebAction(definition, templates, masker, ports)
-        case "ssh":
-            from .ssh.commands import CommandAction
+        return WebAction(definition, job, templates, masker, ports)
+    if job["type"] == "ssh":
+        from .ssh.commands import CommandAction
 
-            return CommandAction(definition, templates, masker, ports)
-        case "sftp":
-            from .transfers.action import TransferAction
+        return CommandAction(definition, job, templates, ports)
+    if job["type"] == "sftp":
+        from .transfers.action import TransferAction
 
-            return TransferAction(definition, templates, masker, ports)
-    from .generic import GenericAction
-
-    return GenericAction(definition, templates, masker, ports)
+        return TransferAction(definition, job, templates, ports)
+    return GenericAction(job, templates)

@@ -69,8 +69,7 @@ class Sink(Protocol):
 class Action(Protocol):
     """A job type's work. It is built once for a handler process and shared by its threads.
 
-    A constructor takes `(definition, templates, masker, ports)`. That masker outlives every run,
-    so it is the place for a fetched token. The caller masks what an action yields or raises.
+    The caller masks what an action yields or raises.
     """
 
     # True when the job gives a list of records or pages. Otherwise it yields one page of one value.

@@ -7,7 +7,7 @@ from ..definition import Definition
 from ..errors import JobError, step
 from ..ports import Ports
 from ..run import Output, Run
-from ..secrets.masking import Masker
+from ..settings import SshSettings
 from ..templates import Templates
 from ..templates.escaping import shell, windows
 from ..templates.text import Part
@@ -38,10 +38,8 @@ class CommandAction:
     many = False
 
     def __init__(
-        self, definition: Definition, templates: Templates, masker: Masker, ports: Ports
+        self, definition: Definition, job: SshSettings, templates: Templates, ports: Ports
     ) -> None:
-        job = definition["job"]
-        assert job["type"] == "ssh"
         self.server = ServerTemplates(definition, templates)
         self.ssh = ports.ssh(SshClient(job["timeout"], job["encoding"]))
         self._command = templates.text(job["command"], "command", _WRITERS[job["shell"]])

@@ -11,7 +11,6 @@ from ..errors import JobError, step
 from ..job_files import JobFiles
 from ..ports import Ports
 from ..run import Output, Run
-from ..secrets.masking import Masker
 from ..settings import SftpSettings
 from ..ssh.client import SshClient
 from ..ssh.server import ServerTemplates
@@ -29,10 +28,8 @@ from .upload import Upload
 
 class TransferAction:
     def __init__(
-        self, definition: Definition, templates: Templates, masker: Masker, ports: Ports
+        self, definition: Definition, job: SftpSettings, templates: Templates, ports: Ports
     ) -> None:
-        job = definition["job"]
-        assert job["type"] == "sftp"
         self._job = job
         self.many = bool(job["read"])
         self.server = ServerTemplates(definition, templates)

@@ -8,6 +8,7 @@ from ..definition import Definition
 from ..ports import Ports
 from ..run import Output, Run
 from ..secrets.masking import Masker
+from ..settings import WebSettings
 from ..templates import Templates
 from .auth.base import Login
 from .connection import Connection
@@ -24,15 +25,19 @@ from .runner import RequestRunner
 
 class WebAction:
     def __init__(
-        self, definition: Definition, templates: Templates, masker: Masker, ports: Ports
+        self,
+        definition: Definition,
+        job: WebSettings,
+        templates: Templates,
+        masker: Masker,
+        ports: Ports,
     ) -> None:
-        job, macros = definition["job"], definition["macros"]
-        assert job["type"] == "web"
-        paginate, incremental = job["paginate"], job["incremental"]
+        """`masker` outlives every run, so it is the place for a fetched token."""
+        macros, paginate, incremental = definition["macros"], job["paginate"], job["incremental"]
         self._job = job
-        self.connection = Connection(definition, templates, masker, ports)
+        self.connection = Connection(definition, job, templates, masker, ports)
         self._endpoint = Endpoint(job, templates)
-        self._records = RecordReader(definition, templates)
+        self._records = RecordReader(definition, job, templates)
         self.many = self._records.many
         self._paginator = PAGINATORS[paginate["type"]](job, templates, macros) if paginate else None
         self._incremental = IncrementalSpec(job, templates, macros) if incremental else None

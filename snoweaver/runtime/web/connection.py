@@ -5,6 +5,7 @@ from ..errors import step
 from ..ports import Ports
 from ..run import Run
 from ..secrets.masking import Masker
+from ..settings import WebSettings
 from ..templates import Names, Templates
 from .auth import SCHEMES
 from .auth.base import AuthContext, Login, Scheme
@@ -17,10 +18,13 @@ class Connection:
     """The sockets, the login and the rate limit. A handler process has one."""
 
     def __init__(
-        self, definition: Definition, templates: Templates, masker: Masker, ports: Ports
+        self,
+        definition: Definition,
+        job: WebSettings,
+        templates: Templates,
+        masker: Masker,
+        ports: Ports,
     ) -> None:
-        job = definition["job"]
-        assert job["type"] == "web"
         transport = ports.http(
             Transport(job["concurrency"], job["max_response_mb"], definition["ca_bundle"])
         )

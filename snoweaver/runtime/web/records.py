@@ -7,15 +7,14 @@ from ..definition import Definition
 from ..errors import JobError
 from ..load.spec import LoadSpec
 from ..run import Run
+from ..settings import WebSettings
 from ..templates import Names, Templates
 from .paging.base import is_blank
 from .runner import ResponsePage
 
 
 class RecordReader:
-    def __init__(self, definition: Definition, templates: Templates) -> None:
-        job = definition["job"]
-        assert job["type"] == "web"
+    def __init__(self, definition: Definition, job: WebSettings, templates: Templates) -> None:
         self.many = bool(job["records"] or job["paginate"])
         self._records = templates.value(job["records"], "records") if job["records"] else None
         self._filter = templates.condition(job["filter"], "filter") if job["filter"] else None
