@@ -1,7 +1,7 @@
 """Gathers a run's rows, and commits them with its positions as often as it is asked to."""
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any
 
 from ..errors import step
 from ..load.spec import LoadSpec
@@ -13,36 +13,20 @@ from .spool import SpoolStage
 _MAX_TRIES = 10
 
 
-class Destination(Protocol):
-    """A table that takes rows. `step` names it in errors."""
-
-    step: str
-    size: int
-
-    def encode(self, output: Output) -> Callable[[], None]:
-        """Check and encode the values. Nothing changes until the result is called."""
-
-    def prepare_commit(self) -> Callable[[], Any] | None:
-        """Run the DDL and the uploads. The result, if any, writes the rows in the transaction."""
-
-    def has_changed(self) -> bool:
-        """Whether the table's columns are no longer those that `prepare_commit` saw."""
-
-    def committed(self) -> None: ...
-
-    def discard(self) -> None: ...
-
-    def counts(self) -> dict[str, int]: ...
-
-
 class TableSink(Sink):
+    """Writes to a loaded table, to RESULTS or to both.
+
+    A destination's `encode` checks an output, and gives a function that takes it. Its
+    `prepare_commit` runs the DDL and the uploads, and gives the write for the transaction, if any.
+    """
+
     def __init__(self, run: Run, load: LoadSpec | None) -> None:
         self._run = run
         self._stage = SpoolStage(run)
         with step(LoadDestination.step):
             self.load = LoadDestination(run, load, self._stage) if load else None
         # The load writes first, because a local transaction takes its snapshot at its first write.
-        self._destinations: list[Destination] = [self.load] if self.load else []
+        self._destinations: list[LoadDestination | Results] = [self.load] if self.load else []
         if run.definition["job"]["save_results"]:
             self._destinations.append(Results(run, self._stage))
         self._step = self._destinations[0].step if self._destinations else "state"
@@ -87,10 +71,8 @@ class TableSink(Sink):
         self._settle(committed=False)
 
     def summary(self) -> dict[str, Any]:
-        summary: dict[str, Any] = {"run_id": self._run.id, "rows": self._rows, "pages": self._pages}
-        for destination in self._destinations:
-            summary |= destination.counts()
-        return summary | self._run.summary
+        summary = {"run_id": self._run.id, "rows": self._rows, "pages": self._pages}
+        return {**summary, **(self.load.counts if self.load else {}), **self._run.summary}
 
     def close(self) -> None:
         self._stage.purge()
@@ -129,7 +111,7 @@ class TableSink(Sink):
                 run.database.transaction(write_all)
         except Exception as error:
             # Never after a failed COMMIT, which may have taken effect.
-            if may_repeat and error in failed and any(d.has_changed() for d in self._destinations):
+            if may_repeat and error in failed and self.load and self.load.has_changed():
                 return False
             raise
         return True

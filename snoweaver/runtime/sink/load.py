@@ -36,7 +36,7 @@ class LoadDestination:
         self._run, self._spec, self._stage = run, spec, stage
         self._table = TargetTable(run, spec.table)
         self._table.refresh()
-        self._counts = Counter(dict.fromkeys(("rows", *_CHANGES, "rejected"), 0))
+        self.counts = Counter(dict.fromkeys(("rows", *_CHANGES, "rejected"), 0))
         self._has_committed = False
         self._greatest = GreatestCursors()
         self.sample = Sample() if run.definition["test_call"] else None
@@ -111,11 +111,12 @@ class LoadDestination:
         return write if writes or rejects else None
 
     def has_changed(self) -> bool:
+        """Whether the table's columns are no longer those that `prepare_commit` saw."""
         return self._table.refresh()
 
     def committed(self) -> None:
-        self._counts.update(self._new)
-        self._counts.update(self._changes)
+        self.counts.update(self._new)
+        self.counts.update(self._changes)
         self._has_committed |= self._has_output
         self.discard()
 
@@ -126,9 +127,6 @@ class LoadDestination:
         self._new, self._changes = Counter(), Counter()
         self._has_output = False
         self.size = 0
-
-    def counts(self) -> dict[str, int]:
-        return dict(self._counts)
 
 
 def _encoded(text: str) -> bytes:

@@ -62,9 +62,6 @@ class Results:
         insert = _INSERT.format(schema=run.definition["schema"], pages=pages)
         return partial(run.database.query, insert, *binds, *bound)
 
-    def has_changed(self) -> bool:
-        return False
-
     def committed(self) -> None:
         self._saved += self._rows
         self.discard()
@@ -72,9 +69,6 @@ class Results:
     def discard(self) -> None:
         self._rows = self.size = 0
         self._lines = JsonLines(self._stage)
-
-    def counts(self) -> dict[str, int]:
-        return {}
 
 
 def _lines(output: Output, values: list[Any], seq: int) -> Iterator[bytes]:
