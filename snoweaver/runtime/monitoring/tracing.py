@@ -7,7 +7,6 @@ from typing import Any
 
 from ..job import Job
 from ..load.preview import TablePreview
-from ..load.spec import LoadSpec
 from ..run import Output, Run
 from ..secrets.masking import Masker
 from ..sink.commits import TableSink
@@ -50,7 +49,8 @@ class Tracer:
     def _output(self, run: Run) -> tuple[Any, int | None, TablePreview | None]:
         job, first, table = self._job, _FirstValues(), None
         if job.load:
-            run.sink = sink = _TracedSink(run, job.load, first)
+            # It checks the records against the table as a run would, but commits nothing.
+            run.sink = sink = TableSink(run, job.load, first.add)
             job.save(run)
             assert sink.load and sink.load.sample
             table = sink.load.sample.preview(sink.load.batch)
@@ -70,18 +70,6 @@ class _FirstValues:
     def add(self, output: Output) -> None:
         self.values += output.values[: MAX_RECORDS - len(self.values)]
         self.count += len(output.values)
-
-
-class _TracedSink(TableSink):
-    """It checks the records against the table as a run would, and a test call commits nothing."""
-
-    def __init__(self, run: Run, load: LoadSpec, first: _FirstValues) -> None:
-        super().__init__(run, load)
-        self._first = first
-
-    def add(self, output: Output) -> None:
-        super().add(output)
-        self._first.add(self._run.masked(output))
 
 
 class _Steps:

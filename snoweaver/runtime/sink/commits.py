@@ -20,8 +20,11 @@ class TableSink(Sink):
     `prepare_commit` runs the DDL and the uploads, and gives the write for the transaction, if any.
     """
 
-    def __init__(self, run: Run, load: LoadSpec | None) -> None:
-        self._run = run
+    def __init__(
+        self, run: Run, load: LoadSpec | None, on_output: Callable[[Output], None] | None = None
+    ) -> None:
+        """`on_output` sees each output that is taken, masked."""
+        self._run, self._on_output = run, on_output
         self._stage = SpoolStage(run)
         with step(LoadDestination.step):
             self.load = LoadDestination(run, load, self._stage) if load else None
@@ -48,6 +51,8 @@ class TableSink(Sink):
                 add()
         self._new_rows += len(output.values)
         self._new_pages += 1
+        if self._on_output:
+            self._on_output(output)
 
     def with_next_commit(self, write: Callable[[], Any]) -> None:
         self._writes.append(write)
