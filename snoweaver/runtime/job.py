@@ -92,9 +92,10 @@ class Job:
     def value(self, run: Run) -> Any:
         """What a procedure or a function returns."""
         if self.for_each and not self.definition["test_call"]:
-            with closing(TableSink(run, self.load)) as run.sink:
-                ForEachRun(run, self.for_each, self.action, self.run_prehook).send_all()
-            return run.sink.summary() | {"complete": run.checkpoint.complete}
+            with closing(TableSink(run, self.load)) as sink:
+                run.sink = sink
+                ForEachRun(run, sink, self.for_each, self.action, self.run_prehook).send_all()
+            return sink.summary() | {"complete": run.checkpoint.complete}
         if not (self.load or self.definition["job"]["save_results"]):
             outputs = map(run.masked, self.pages(run))
             values = [value for output in outputs for value in to_variant(output.values)]

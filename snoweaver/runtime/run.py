@@ -4,7 +4,7 @@ import json
 import logging
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol
@@ -53,11 +53,8 @@ class Sink(Protocol):
     def add(self, output: Output) -> None:
         """Mask and take all of the values, or raise and take none."""
 
-    def with_next_commit(self, write: Callable[[], Any]) -> None:
-        """Have `write` run its statements after the rows, in their transaction. It may be rerun."""
-
     def commit(self) -> None:
-        """Write the rows, those statements and the pending state, or else discard them all."""
+        """Write the rows and the pending state, or else discard them all."""
 
     def discard(self) -> None:
         """Drop all that has come since the last commit."""

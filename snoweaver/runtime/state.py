@@ -96,7 +96,7 @@ class State:
         return committed
 
     @contextmanager
-    def with_next_commit(self) -> Iterator[None]:
+    def deferring(self) -> Iterator[None]:
         """In this block, `save_now` and `forget` wait for the sink's next commit."""
         self._deferring = True
         try:

@@ -8,12 +8,13 @@ rows as should be sent in the next few seconds.
 import math
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from itertools import chain, groupby, islice
 from typing import Protocol, runtime_checkable
 
 from ..errors import JobError, step
 from ..run import Action, Output, Run
+from ..sink.commits import TableSink
 from ..units import run_units
 from .lease import Lease
 from .source import DueRow, RowSource, StatusRecord
@@ -39,11 +40,16 @@ class SignsIn(Protocol):
 
 class ForEachRun:
     def __init__(
-        self, run: Run, spec: ForEachSpec, action: Action, run_prehook: Callable[[Run], None]
+        self,
+        run: Run,
+        sink: TableSink,
+        spec: ForEachSpec,
+        action: Action,
+        run_prehook: Callable[[Run], None],
     ) -> None:
         self._run, self._spec, self._action, self._run_prehook = run, spec, action, run_prehook
         self._row_pages: Callable[[Run], Iterator[Output]] = action.pages
-        self._lease, self._statuses = Lease(run), Statuses(run)
+        self._sink, self._lease, self._statuses = sink, Lease(run), Statuses(run, sink.stage)
         self._is_all_or_nothing = run.checkpoint.seconds is None
         self._units: Iterator[RowUnit] = iter(())
         # Read from the query, and not started yet.
@@ -60,15 +66,14 @@ class ForEachRun:
         self._claimed_at = self._reported_at = run.clock.monotonic()
 
     def send_all(self) -> None:
-        with closing(self._statuses):
-            with step("for_each"):
-                has_work = self._begin()
-            self._run.summary |= self._summary()
-            if has_work:
-                self._send()
-            else:
-                self._end_records()
-                self._run.commit()
+        with step("for_each"):
+            has_work = self._begin()
+        self._run.summary |= self._summary()
+        if has_work:
+            self._send()
+        else:
+            self._end_records()
+            self._run.commit()
         if self._counts["failed"] or self._counts["unknown"]:
             raise JobError(self._failure(), "for_each")
 
@@ -194,8 +199,7 @@ class ForEachRun:
 
     def _save(self) -> None:
         """Runs just before each commit."""
-        run, sink, summary = self._run, self._run.sink, self._summary()
-        assert sink
+        run, sink, summary = self._run, self._sink, self._summary()
         if self._statuses:
             sink.with_next_commit(self._statuses.take(only_failures=self._discards_all))
         sink.with_next_commit(lambda: run.summary.update(summary))
@@ -212,13 +216,11 @@ class ForEachRun:
         self._claim(0)
 
     def _end_records(self) -> None:
-        sink = self._run.sink
-        assert sink
         if self._discards_all:
-            sink.discard()
+            self._sink.discard()
         elif self._is_all_or_nothing and self._run.checkpoint.complete:
             # With no rows at all, `replace` must still empty its table.
-            sink.add(Output([]))
+            self._sink.add(Output([]))
 
     @property
     def _discards_all(self) -> bool:

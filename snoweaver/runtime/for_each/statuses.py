@@ -38,9 +38,8 @@ WHEN NOT MATCHED AND new.STATUS IS NOT NULL THEN INSERT (JOB, {", ".join(_COLUMN
 class Statuses:
     """Add each key at most once between two commits."""
 
-    def __init__(self, run: Run) -> None:
-        self._run = run
-        self._stage = SpoolStage(run)
+    def __init__(self, run: Run, stage: SpoolStage) -> None:
+        self._run, self._stage = run, stage
         self._lines = JsonLines(self._stage)
 
     def __bool__(self) -> bool:
@@ -64,6 +63,3 @@ class Statuses:
         wanted = "STATUS = 'failed'" if only_failures else "TRUE"
         merge = _MERGE.format(schema=definition["schema"], lines=lines, wanted=wanted)
         return lambda: self._run.database.query(merge, stored_name(definition), *binds)
-
-    def close(self) -> None:
-        self._stage.purge()

@@ -25,13 +25,13 @@ class TableSink(Sink):
     ) -> None:
         """`on_output` sees each output that is taken, masked."""
         self._run, self._on_output = run, on_output
-        self._stage = SpoolStage(run)
+        self.stage = SpoolStage(run)
         with step(LoadDestination.step):
-            self.load = LoadDestination(run, load, self._stage) if load else None
+            self.load = LoadDestination(run, load, self.stage) if load else None
         # The load writes first, because a local transaction takes its snapshot at its first write.
         self._destinations: list[LoadDestination | Results] = [self.load] if self.load else []
         if run.definition["job"]["save_results"]:
-            self._destinations.append(Results(run, self._stage))
+            self._destinations.append(Results(run, self.stage))
         self._step = self._destinations[0].step if self._destinations else "state"
         self._writes: list[Callable[[], Any]] = []
         self._rows = self._pages = self._new_rows = self._new_pages = 0
@@ -55,6 +55,7 @@ class TableSink(Sink):
             self._on_output(output)
 
     def with_next_commit(self, write: Callable[[], Any]) -> None:
+        """Have `write` run after the rows and before STATE, in one transaction. It may be rerun."""
         self._writes.append(write)
 
     def commit(self) -> None:
@@ -80,7 +81,7 @@ class TableSink(Sink):
         return {**summary, **(self.load.counts if self.load else {}), **self._run.summary}
 
     def close(self) -> None:
-        self._stage.purge()
+        self.stage.purge()
 
     def _write(self) -> None:
         run = self._run

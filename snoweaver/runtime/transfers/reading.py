@@ -127,7 +127,7 @@ class LoadingSync(Sync):
 
     def _commit(self, files: Sequence[FileTransfer]) -> JobError | None:
         try:
-            with self._run.state.with_next_commit():
+            with self._run.state.deferring():
                 self._record(files, "copied", released=self._spec.has_after)
             self._sink.commit()
         except RunSuperseded:

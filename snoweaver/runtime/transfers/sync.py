@@ -220,7 +220,7 @@ class Sync:
         unreported = sorted(s for s in sources if s in entries and entries[s]["progress"] != "done")
         paths = [path for source in unreported for path in copies_of(entries[source])]
         # Paths that are saved as results count as returned only once they are committed.
-        with self._run.state.with_next_commit() if self._run.sink else nullcontext():
+        with self._run.state.deferring() if self._run.sink else nullcontext():
             self._mark_done(unreported)
             self._end_turn()
         return list(dict.fromkeys(paths))

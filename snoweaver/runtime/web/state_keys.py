@@ -100,7 +100,7 @@ class StateKey:
     def _move(self, value: Any, old_keys: list[str]) -> Any:
         state = self._run.state
         state.save_with_results(self.text, value)
-        with state.with_next_commit():
+        with state.deferring():
             state.forget(old_keys)
         return value
 
