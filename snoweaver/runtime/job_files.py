@@ -40,7 +40,7 @@ class JobFiles:
         self._folder = stored_name(definition).lower() + ("_test_call" * definition["test_call"])
 
     def destination(self, filepath: str) -> str:
-        """The path from the root that `store` gives a file. It needs no session."""
+        """The path from the root where a file is stored. It needs no session."""
         path = f"{self._folder}/{file_path(filepath)}"
         compress = self._job["auto_compress"] and not _named_gzip(path)
         return file_path(f"{path}.gz" if compress else path)
@@ -58,22 +58,8 @@ class JobFiles:
             name += ".asc" if encrypt["armor"] else ".pgp"
         return name
 
-    def refuse_existing(self, filepaths: Iterable[str]) -> None:
-        """Fail as `store` would, before anything is downloaded for it."""
-        if not self._job["overwrite"]:
-            self.stage.refuse_existing(map(self.destination, filepaths))
-
-    def store(self, files: Mapping[str, Path], *, replace: bool = False) -> list[str]:
-        """Store local files under the filepaths that key them, and give their paths, in order."""
-        sources: dict[str, Path] = {}
-        for filepath, source in files.items():
-            if sources.setdefault(path := self.destination(filepath), source) is not source:
-                raise JobError(f"two files would both be stored as {path}.")
-        self.put(sources, replace=replace)
-        return list(sources)
-
     def put(self, files: Mapping[str, Path], *, replace: bool = False) -> None:
-        """Like `store`, for paths that are destinations already."""
+        """Store local files under the destinations that key them."""
         with scratch_directory() as directory:
             packed = {
                 path: _gzip(source, directory / uuid4().hex)

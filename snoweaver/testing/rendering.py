@@ -141,7 +141,7 @@ class Renderer:
 
     def _payload(self, job: WebJob, names: dict[str, Any]) -> Any:
         """The body as it is sent, since its format and its content type decide the escaping."""
-        from snoweaver.runtime.web.files import PreviewFiles
+        from snoweaver.runtime.web.files import RunFiles
         from snoweaver.runtime.web.http.messages import find_header
         from snoweaver.runtime.web.payloads import compile_fields, compile_payload
 
@@ -151,7 +151,7 @@ class Renderer:
         assert settings["type"] == "web"
         render = compile_payload(settings, templates)
         with step("payload"):
-            body = render(names, find_header(headers, "content-type"), PreviewFiles(run))
+            body = render(names, find_header(headers, "content-type"), RunFiles(run).placeholder)
         return body and (loads(body.text) if job.payload_format == "json" else body.text)
 
     def _names(self, *, before_prehook: bool = False) -> dict[str, Any]:

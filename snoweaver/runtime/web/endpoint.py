@@ -6,7 +6,7 @@ from ..templates import Names, OutputContext, Templates
 from ..values import to_text
 from .http.messages import Request, find_header, header_value
 from .http.urls import Url, encode_fields, pairs
-from .payloads import Uploads, compile_fields, compile_payload
+from .payloads import FetchFile, compile_fields, compile_payload
 
 USER_AGENT = "snoweaver"
 
@@ -50,7 +50,7 @@ class Endpoint:
     def accepts(self, status: int) -> bool:
         return any(low <= status <= high for low, high in self.job["accept_status"])
 
-    def render(self, names: Names, uploads: Uploads) -> Request:
+    def render(self, names: Names, fetch_file: FetchFile) -> Request:
         with step("endpoint"):
             url = Url.parse(self._endpoint(names))
         with step("params"):
@@ -64,7 +64,7 @@ class Endpoint:
             }
         content_type = find_header(chosen, "content-type")
         with step("payload"):
-            body = self._payload(names, content_type, uploads)
+            body = self._payload(names, content_type, fetch_file)
         named = {to_text(name).lower() for name in given}
         headers = {k: v for k, v in self._default_headers.items() if k.lower() not in named}
         headers |= {k: v for k, v in chosen.items() if k.lower() not in _DERIVED}

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 from urllib.parse import unquote
 
 from ..errors import step
@@ -23,22 +22,27 @@ class RunFiles(ExitStack):
         super().__init__()
         self._run = run
         self._unzips = run.definition["job"].get("unzip")
+        self._overwrites = run.definition["job"].get("overwrite")
         self._copies: dict[str, Path] = {}
 
     @cached_property
-    def stage(self) -> JobFiles:
+    def job_files(self) -> JobFiles:
         return JobFiles(self._run)
 
     def fetch(self, path: str) -> tuple[str, Path]:
         if path not in self._copies:
-            self._copies |= self.enter_context(self.stage.fetch([path]))
-        return self.stage.outgoing_name(path), self._copies[path]
+            self._copies |= self.enter_context(self.job_files.fetch([path]))
+        return self.job_files.outgoing_name(path), self._copies[path]
+
+    def placeholder(self, path: str) -> tuple[str, bytes]:
+        """In place of `fetch`, for a preview."""
+        return self.job_files.outgoing_name(path), f"(the content of @DATA/{path})".encode()
 
     def download_path(self, filepath: str) -> Path:
         """Where a download waits until it is known to be whole."""
-        self.stage.check_keys()
-        if not self._unzips:
-            self.stage.refuse_existing([filepath])
+        self.job_files.check_keys()
+        if not (self._unzips or self._overwrites):
+            self.job_files.stage.refuse_existing([self.job_files.destination(filepath)])
         # The transport goes by the suffix to tell a gzip file from a gzipped reply.
         return self.scratch_file(".gz" * filepath.lower().endswith(".gz"))
 
@@ -48,10 +52,12 @@ class RunFiles(ExitStack):
     def store(self, filepath: str, download: Path) -> str | list[str]:
         """Stage a download, and give its path, or those of its members."""
         name = base_name(filepath)
-        self.stage.decrypt_in_place(name, download)
+        self.job_files.decrypt_in_place(name, download)
         if not self._unzips:
-            return self.stage.store({filepath: download})[0]
-        self.stage.put(members := self.stage.unzip(name, download, filepath))
+            path = self.job_files.destination(filepath)
+            self.job_files.put({path: download})
+            return path
+        self.job_files.put(members := self.job_files.unzip(name, download, filepath))
         return list(members)
 
     def records(self, reply: Reply) -> Iterator[RecordBatch]:
@@ -60,17 +66,10 @@ class RunFiles(ExitStack):
             file = reply.request.download
             if file is None:
                 (file := directory / "reply").write_bytes(reply.content)
-            self.stage.decrypt_in_place(name, file)
-            yield from self.stage.records(name, file)
+            self.job_files.decrypt_in_place(name, file)
+            yield from self.job_files.records(name, file)
 
 
 def holds_file(reply: Reply) -> bool:
     """202 says that the file is still being made, and 204 that there is none."""
     return reply.successful and reply.status not in (202, 204)
-
-
-class PreviewFiles(NamedTuple):
-    run: Run
-
-    def fetch(self, path: str) -> tuple[str, bytes]:
-        return JobFiles(self.run).outgoing_name(path), f"(the content of @DATA/{path})".encode()

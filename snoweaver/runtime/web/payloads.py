@@ -4,7 +4,7 @@ import mimetypes
 import uuid
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from ..errors import JobError
 from ..settings import WebSettings
@@ -15,19 +15,15 @@ from .http.urls import encode_fields, pairs
 
 FORM = "application/x-www-form-urlencoded"
 
-
-class Uploads(Protocol):
-    def fetch(self, path: str) -> tuple[str, bytes | Path]:
-        """The name to send a staged file under, and its content."""
-
-
-# Takes the names, the Content-Type among the job's headers if there is one, and the stage.
-RenderBody = Callable[[Names, str | None, Uploads], Body | None]
+# Takes a staged file's path, and gives the name to send it under and its content.
+FetchFile = Callable[[str], tuple[str, bytes | Path]]
+# Takes the names, and the Content-Type among the job's headers if there is one.
+RenderBody = Callable[[Names, str | None, FetchFile], Body | None]
 
 
 def compile_payload(job: WebSettings, templates: Templates) -> RenderBody:
     if job["payload"] is None and job["payload_format"] != "file":
-        return lambda names, content_type, uploads: None
+        return lambda names, content_type, fetch_file: None
     kinds = {"json": _json, "text": _text, "form": _form, "file": _file, "multipart": _multipart}
     return kinds[job["payload_format"]](job, templates)
 
@@ -50,7 +46,7 @@ def compile_fields(source: Any, field: str, templates: Templates) -> Callable[[N
 def _json(job: WebSettings, templates: Templates) -> RenderBody:
     render = templates.json(job["payload"], "payload", in_request=True)
 
-    def body(names: Names, content_type: str | None, uploads: Uploads) -> Body | None:
+    def body(names: Names, content_type: str | None, fetch_file: FetchFile) -> Body | None:
         value = render(names)
         if value is None:
             return None
@@ -66,7 +62,7 @@ def _text(job: WebSettings, templates: Templates) -> RenderBody:
         for context in (OutputContext.REQUEST, OutputContext.XML, OutputContext.JSON)
     }
 
-    def body(names: Names, content_type: str | None, uploads: Uploads) -> Body:
+    def body(names: Names, content_type: str | None, fetch_file: FetchFile) -> Body:
         content_type = content_type or "text/plain; charset=utf-8"
         return _encoded(renderers[_escaping_for(content_type)](names), content_type)
 
@@ -85,7 +81,7 @@ def _escaping_for(content_type: str) -> OutputContext:
 def _form(job: WebSettings, templates: Templates) -> RenderBody:
     render = compile_fields(job["payload"], "payload", templates)
 
-    def body(names: Names, content_type: str | None, uploads: Uploads) -> Body:
+    def body(names: Names, content_type: str | None, fetch_file: FetchFile) -> Body:
         return _encoded(encode_fields(pairs(render(names))), content_type or FORM)
 
     return body
@@ -94,8 +90,8 @@ def _form(job: WebSettings, templates: Templates) -> RenderBody:
 def _file(job: WebSettings, templates: Templates) -> RenderBody:
     filepath = templates.text(job["filepath"] or "", "filepath", OutputContext.PATH)
 
-    def body(names: Names, content_type: str | None, uploads: Uploads) -> Body:
-        filename, content = uploads.fetch(filepath(names))
+    def body(names: Names, content_type: str | None, fetch_file: FetchFile) -> Body:
+        filename, content = fetch_file(filepath(names))
         return Body((content,), content_type or _type_of(filename))
 
     return body
@@ -111,11 +107,11 @@ def _multipart(job: WebSettings, templates: Templates) -> RenderBody:
         for source in (given if isinstance(given, list) else [given])
     ]
 
-    def body(names: Names, content_type: str | None, uploads: Uploads) -> Body:
+    def body(names: Names, content_type: str | None, fetch_file: FetchFile) -> Body:
         boundary = uuid.uuid4().hex
         pieces: list[bytes | Path] = []
         for part in parts:
-            for head, content in part(names, uploads):
+            for head, content in part(names, fetch_file):
                 start = f"--{boundary}\r\nContent-Disposition: form-data; {head}\r\n\r\n"
                 pieces += [start.encode(), content, b"\r\n"]
         kind = (content_type or "multipart/form-data").partition(";")[0]
@@ -125,13 +121,13 @@ def _multipart(job: WebSettings, templates: Templates) -> RenderBody:
 
 
 # Gives each part's headers, from `name=` on, and its content.
-_Part = Callable[[Names, Uploads], list[tuple[str, bytes | Path]]]
+_Part = Callable[[Names, FetchFile], list[tuple[str, bytes | Path]]]
 
 
 def _field_part(name: str, source: Any, templates: Templates) -> _Part:
     render = compile_fields({name: source}, "payload", templates)
 
-    def part(names: Names, uploads: Uploads) -> list[tuple[str, bytes | Path]]:
+    def part(names: Names, fetch_file: FetchFile) -> list[tuple[str, bytes | Path]]:
         return [
             (_field_head(key, value), to_text(value).encode())
             for key, value in pairs(render(names))
@@ -150,8 +146,8 @@ def _file_part(name: str, source: dict[str, Any], templates: Templates) -> _Part
     options = {key: value for key, value in source.items() if key != "file"}
     render_options = compile_fields(options, "payload", templates)
 
-    def part(names: Names, uploads: Uploads) -> list[tuple[str, bytes | Path]]:
-        filename, content = uploads.fetch(path(names))
+    def part(names: Names, fetch_file: FetchFile) -> list[tuple[str, bytes | Path]]:
+        filename, content = fetch_file(path(names))
         given = render_options(names)
         filename = to_text(given.get("filename") or filename)
         content_type = header_value("Content-Type", given.get("content_type") or _type_of(filename))

@@ -13,7 +13,7 @@ from ..templates import Names
 from .auth.base import Login
 from .connection import Connection
 from .endpoint import Endpoint
-from .files import PreviewFiles, RunFiles, holds_file
+from .files import RunFiles, holds_file
 from .http import replies
 from .http.client import PreparedRequest
 from .http.exposure import mask_cookies, mask_signatures
@@ -80,7 +80,7 @@ class RequestRunner:
         mask_signatures(request, self.run.masker)
         shown = self._login.preview(request).describe()
         if self.filepath is not None:
-            shown["filepath"] = self._files.stage.destination(self.filepath)
+            shown["filepath"] = self._files.job_files.destination(self.filepath)
         return shown
 
     def fetch(self, page: Any = None, link: Url | None = None) -> ResponsePage:
@@ -140,7 +140,8 @@ class RequestRunner:
     def _render(self, page: Any, *, offline: bool) -> Request:
         run, login = self.run, self._login
         names = self.names | login.names(offline=offline) | {"_secrets": run.secrets, "_page": page}
-        request = self._endpoint.render(names, PreviewFiles(run) if offline else self._files)
+        fetch_file = self._files.placeholder if offline else self._files.fetch
+        request = self._endpoint.render(names, fetch_file)
         if header := find_header(request.headers, "authorization"):
             request = request.carrying(header.split(" ", 1)[-1])
         if run.tokens:
@@ -161,7 +162,7 @@ class RequestRunner:
         with step("response"):
             if self.filepath is not None:
                 body: Any = (
-                    self._files.stage.destination(self.filepath) if reply.successful else None
+                    self._files.job_files.destination(self.filepath) if reply.successful else None
                 )
             elif reply.status == 204:
                 body = None
