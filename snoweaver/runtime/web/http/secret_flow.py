@@ -8,14 +8,14 @@ from typing import Any
 
 from jinja2 import nodes
 
-from ...templates.sandbox import Sandbox
+from ...templates.analysis import shared_sandbox
 
 _MUTATORS = frozenset({"append", "extend", "insert", "setdefault", "update"})
 
 
 class SecretFlow:
     def __init__(self, prehook: str | None, macros: Iterable[str]) -> None:
-        self._read = Sandbox().read
+        self._read = shared_sandbox().read
         self._secret_names = names = {"_secrets", "call_proc"}
         sources = (*macros, prehook or "")
         flows = [
