@@ -97,6 +97,8 @@ LOADS: tuple[list[dict[str, object]], ...] = (
 )
 SUPERSEDING = _WORD | {"variables": _VARIABLES}
 CHAIN = {
+    # Later deploys must know it by the comment that SHOW STREAMS gives.
+    "streams": {"new_results": {"table": "RESULTS"}},
     "tasks": {
         "first": {"job": "saving", "args": {"word": "from a task"}},
         "query": {"sql": "SELECT {{ output_of('first') }} || ', a query'", "after": "first"},
@@ -118,7 +120,8 @@ CHAIN = {
 FAILING_HANDLER = {
     "tasks": {"first": {"job": "failing"}},
     "on_failure": {"sql": "CALL saving({{ error() }}); CALL failing()"},
-    "finally": {"sql": "SELECT 1"},
+    # Its RETURN must not end the task before the error of `on_failure` is raised again.
+    "finally": {"sql": "BEGIN RETURN 1; END"},
     "timeout": 600,
 }
 BRANCHING = {

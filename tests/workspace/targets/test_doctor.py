@@ -91,6 +91,13 @@ def test_the_selftest_reports_what_an_account_does_otherwise(project, deployed, 
     assert schemas(deployed) == before
 
 
+def test_the_selftest_notices_a_return_that_ends_the_whole_finalizer(project, monkeypatch):
+    monkeypatch.setattr("snoweaver.project.pipelines.work.Work.has_return", False)
+    failed = with_status(examine(project, "--selftest"), "failed")
+    assert list(failed) == ["tasks"]
+    assert "A task and its handlers" in failed["tasks"]
+
+
 def test_the_selftest_cleans_up_when_it_is_interrupted(project, deployed, monkeypatch):
     before = schemas(deployed)
     monkeypatch.setattr(selftest._SelfTest, "_second_plan", refuse(Killed))
