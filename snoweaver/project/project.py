@@ -106,9 +106,6 @@ class Project:
         """The procedures that a job may `call_proc`."""
         return self.needs[self.job(job_name)[0]].callees
 
-    def ca_bundle_of(self, job_name: str) -> str | None:
-        return self.needs[self.job(job_name)[0]].ca_bundle
-
     def secrets_of(self, job_name: str) -> list[str]:
         """The project secrets that a job's routine is bound to."""
         _, job = self.job(job_name)

@@ -342,7 +342,7 @@ def test_only_the_certificates_of_a_ca_bundle_are_deployed(project):
     certificate = "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n"
     project.write("certs/ca.pem", certificate.replace("CERTIFICATE", "PRIVATE KEY") + certificate)
     project.job("j", WEB + "ca_bundle: certs/ca.pem")
-    assert load_project(project.root).ca_bundle_of("j") == certificate
+    assert load_project(project.root).needs["j"].ca_bundle == certificate
 
 
 def script(*lines):

@@ -190,7 +190,7 @@ def return_type(definition: Definition) -> str:
 
 def _too_large(project: Project, name: str) -> Problem:
     return Problem(
-        project.job_files[name].relative_to(project.root).as_posix(),
+        project.relative(project.job_files[name]),
         1,
         "With its macros, functions and the project's variables, this job passes the 1 MB that "
         "Snowflake allows a routine.",
