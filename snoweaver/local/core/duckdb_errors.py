@@ -18,6 +18,7 @@ from snoweaver.local.errors import (
 _COMPILING = "SQL compilation error: "
 _VALUE = r"""(?s:Could not convert string ['"](.*)['"] to)"""
 _NUMBER = r"(?:U?INT|DECIMAL|DOUBLE|HUGEINT)"
+_NOT_A_NUMBER = 100038
 # The first pattern that a message matches gives the text, which may use its groups, and the code.
 _KNOWN: list[tuple[str, str, int | None]] = [
     (r"Division by zero", "Division by zero", 100051),
@@ -81,7 +82,7 @@ _KNOWN: list[tuple[str, str, int | None]] = [
         r"Numeric value '\1' is out of range",
         100039,
     ),
-    (f"{_VALUE} {_NUMBER}", r"Numeric value '\1' is not recognized", 100038),
+    (f"{_VALUE} {_NUMBER}", r"Numeric value '\1' is not recognized", _NOT_A_NUMBER),
     (f"{_VALUE} BOOL", r"Boolean value '\1' is not recognized", 100037),
     (
         r"(?i)overflow in|(could not|failed to) cast (decimal )?value|.* out of range for the d",
@@ -127,7 +128,8 @@ def duckdb_errors() -> Iterator[None]:
 
 def _translated(error: duckdb.Error) -> EngineError:
     if isinstance(error, duckdb.ConversionException) and MESSAGE_MARK in str(error):
-        return EngineError(str(error).split(MESSAGE_MARK)[1])
+        own = str(error).split(MESSAGE_MARK)[1]
+        return EngineError(own, _NOT_A_NUMBER if own.startswith("Numeric value") else None)
     message = str(error).split("\n\nLINE ")[0].strip()
     cause = message.partition(" Error: ")[2] or message
     if isinstance(error, duckdb.TransactionException) and "conflict" in cause.lower():

@@ -369,3 +369,9 @@ def test_text_that_only_duckdb_reads_as_a_number_is_refused(db, statement, text)
     db("CREATE TABLE t (k INT)")
     assert f"Numeric value '{text}' is not recognized" in db.refusal(statement, text)
     db(statement, "1000")
+
+
+@pytest.mark.parametrize("text", ["abc", "0x1F", "order 10b"])
+def test_all_text_that_is_no_number_has_one_error_code(db, text):
+    block = f"BEGIN SELECT '{text}'::INT; EXCEPTION WHEN OTHER THEN RETURN SQLCODE; END"
+    assert db.one(block) == 100038
