@@ -33,6 +33,8 @@ def run(plan: StatementPlan, tree: Expr) -> Result:
             settings.set("options", None)  # ORDER and NOORDER
         plan.run(plan.translate(tree))
         return Result.status()
+    if any(default.find(exp.Placeholder) for default in tree.find_all(exp.DefaultColumnConstraint)):
+        raise unsupported("a default that reads a bind, a variable or a function of the session")
     written = tree.copy()
     for node in list(tree.find_all(*_UNENFORCED)):
         (node.parent if isinstance(node.parent, exp.ColumnConstraint) else node).pop()

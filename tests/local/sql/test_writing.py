@@ -375,3 +375,9 @@ def test_text_that_only_duckdb_reads_as_a_number_is_refused(db, statement, text)
 def test_all_text_that_is_no_number_has_one_error_code(db, text):
     block = f"BEGIN SELECT '{text}'::INT; EXCEPTION WHEN OTHER THEN RETURN SQLCODE; END"
     assert db.one(block) == 100038
+
+
+@pytest.mark.parametrize("query", ["", "AS SELECT 'a'"])
+def test_a_default_that_reads_the_session_is_named_as_a_limit(db, query):
+    cause = db.refusal(f"CREATE TABLE t (who VARCHAR DEFAULT CURRENT_USER()) {query}")
+    assert "does not support a default that reads" in cause
