@@ -21,7 +21,7 @@ _PARTS = {
     "security": ("integrations", "network_rules", "secrets"),
     "stages": ("definitions", "file_commands", "named_formats"),
     "copy": ("registration",),
-    "streams": ("definitions", "reading"),
+    "streams": ("definitions",),
     "tasks": ("account", "ddl", "execute", "functions", "history", "listing", "notifications"),
     "bundles": ("definitions", "execute"),
     "scripting": ("statements",),

@@ -12,10 +12,11 @@ from snoweaver.local.copy.history import LoadHistory
 from snoweaver.local.core.context import Context
 from snoweaver.local.errors import INVALID_IDENTIFIER, EngineError, or_a_gap, unsupported
 from snoweaver.local.result import Column, Result
+from snoweaver.local.rewriting import rewritten
 from snoweaver.local.sql import ddl, dml, kinds, trees
 from snoweaver.local.sql.calls import lowering
 from snoweaver.local.sql.calls.plan import StatementPlan
-from snoweaver.local.sql.expansion import read, rewritten
+from snoweaver.local.sql.expansion import read
 from snoweaver.local.sql.functions import offsets
 from snoweaver.local.sql.inference import Shape
 from snoweaver.local.streams.writing import run_with_streams

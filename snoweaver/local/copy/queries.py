@@ -10,9 +10,10 @@ from snoweaver.local.copy.writers import Row
 from snoweaver.local.core.context import Context
 from snoweaver.local.errors import compilation_error
 from snoweaver.local.result import Column, Result
+from snoweaver.local.rewriting import rewritten
 from snoweaver.local.sql.calls import lowering
 from snoweaver.local.sql.calls.plan import StatementPlan
-from snoweaver.local.sql.expansion import read, rewritten
+from snoweaver.local.sql.expansion import read
 from snoweaver.local.sql.translation import Translated
 from snoweaver.local.streams.writing import consuming
 from snoweaver.local.syntax.reader import Fragment, Reader

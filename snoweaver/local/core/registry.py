@@ -11,8 +11,6 @@ from snoweaver.local.errors import compilation_error
 from snoweaver.local.result import Result
 
 if TYPE_CHECKING:
-    from sqlglot import Expr
-
     from snoweaver.local.core.context import Context
     from snoweaver.local.core.store import CatalogEntry
     from snoweaver.local.syntax.reader import Reader
@@ -20,7 +18,6 @@ if TYPE_CHECKING:
 F = TypeVar("F", bound=Callable[..., Any])
 
 Handler = Callable[["Context", "Reader"], Result | None]
-Rewrite = Callable[["Context", "Expr"], "Expr"]
 DropListener = Callable[["Context", "CatalogEntry"], None]
 
 
@@ -40,7 +37,6 @@ class Builtin:
 
 
 STATEMENTS: dict[str, list[Handler]] = {}
-REWRITES: list[Rewrite] = []
 FUNCTIONS: dict[str, Builtin] = {}
 TABLE_FUNCTIONS: dict[str, Callable[..., Result]] = {}
 INFORMATION_VIEWS: dict[str, Callable[[Context, str], Result]] = {}
@@ -60,12 +56,6 @@ def statement(*phrases: str) -> Callable[[F], F]:
         return handler
 
     return register
-
-
-def rewrite(function: Rewrite) -> Rewrite:
-    """Sees the syntax tree of each plain statement before it runs, and returns it or another."""
-    REWRITES.append(function)
-    return function
 
 
 def function(name: str, returns: str = "VARCHAR") -> Callable[[F], F]:

@@ -101,14 +101,25 @@ def create(context: Context, reader: Reader) -> Result:
 
 
 def _check_sql(context: Context, routine: StoredRoutine) -> None:
-    from snoweaver.local.sql.expansion import check_function
-
     if routine.is_procedure:
         read_body(routine)
     elif at_block(Reader(routine["body"])):
         raise unsupported("functions in Snowflake Scripting", "Use an expression or a procedure.")
     else:
-        check_function(context, routine)
+        _check_function(context, routine)
+
+
+def _check_function(context: Context, routine: StoredRoutine) -> None:
+    """Compiles a SQL function's body, as Snowflake does when it is created."""
+    from snoweaver.local.rewriting import query_columns
+    from snoweaver.local.sql.calls.plan import StatementPlan
+    from snoweaver.local.sql.expansion import function_query
+
+    with StatementPlan(context) as plan:
+        given = len(query_columns(plan, function_query(plan, routine)))
+    declared = len(routine.columns) if routine.columns else 1
+    if given != declared:
+        raise compilation_error(f"The body gives {given} columns, and RETURNS declares {declared}.")
 
 
 def _read_parameter(reader: Reader) -> dict[str, Any]:

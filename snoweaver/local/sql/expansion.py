@@ -7,7 +7,7 @@ from functools import partial
 from sqlglot import Expr, exp
 
 from snoweaver.local.core.context import Context
-from snoweaver.local.core.registry import INFORMATION_VIEWS, REWRITES, TABLE_FUNCTIONS
+from snoweaver.local.core.registry import INFORMATION_VIEWS, TABLE_FUNCTIONS
 from snoweaver.local.core.store import CatalogEntry
 from snoweaver.local.errors import compilation_error, mistake_or_gap
 from snoweaver.local.handlers.definition import StoredRoutine
@@ -30,21 +30,10 @@ def read(
     return _expand(plan, context, parse(context, reader, plan.binds), within)
 
 
-def rewritten(context: Context, tree: Expr) -> Expr:
-    for rewrite in REWRITES:
-        tree = rewrite(context, tree)
-    return tree
-
-
-def check_function(context: Context, routine: StoredRoutine) -> None:
-    """Compiles a SQL function's body, as Snowflake does when it is created."""
-    with StatementPlan(context) as plan:
-        nulls: dict[str, Expr] = {parameter.name: exp.Null() for parameter in routine.parameters}
-        body = inlining.body_of(plan, routine, nulls, partial(_expand_body, plan, ()))
-        given = len(plan.describe(lowering.lower(plan, rewritten(context, body))))
-    declared = len(routine.columns) if routine.columns else 1
-    if given != declared:
-        raise compilation_error(f"The body gives {given} columns, and RETURNS declares {declared}.")
+def function_query(plan: StatementPlan, routine: StoredRoutine) -> Expr:
+    """A SQL function's body, with NULL for each argument."""
+    nulls: dict[str, Expr] = {parameter.name: exp.Null() for parameter in routine.parameters}
+    return inlining.body_of(plan, routine, nulls, partial(_expand_body, plan, ()))
 
 
 def _expand_body(

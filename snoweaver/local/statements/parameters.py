@@ -1,19 +1,14 @@
 """ALTER SESSION."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from snoweaver.local.core.context import Context, SessionState
-from snoweaver.local.core.registry import rewrite, statement
+from snoweaver.local.core.registry import statement
 from snoweaver.local.errors import EngineError, compilation_error, unsupported
 from snoweaver.local.result import Result
 from snoweaver.local.syntax.datetime_formats import time_zone
 from snoweaver.local.syntax.reader import Reader
-
-if TYPE_CHECKING:
-    from sqlglot import Expr
 
 # Any other parameter would change results in ways that the engine does not follow.
 _HARMLESS = (
@@ -55,25 +50,3 @@ def _set(state: SessionState, key: str, value: Any) -> None:
         setattr(state, key.lower(), read(value))
     elif key not in _HARMLESS and _FIXED.get(key, ...) != value:
         raise unsupported(f"changing the session parameter {key}")
-
-
-@rewrite
-def apply_timestamp_format(context: Context, tree: Expr) -> Expr:
-    """Gives TIMESTAMP_INPUT_FORMAT to each conversion that names no format of its own."""
-    if (form := context.state.timestamp_input_format) == "AUTO":
-        return tree
-    from sqlglot import exp
-
-    for node in list(tree.find_all(exp.Cast, exp.Anonymous)):
-        if isinstance(node, exp.Cast):
-            kind = node.to.this.name.replace("TIMESTAMP", "TIMESTAMP_").rstrip("_")
-            name, arguments = f"{'TRY_' * isinstance(node, exp.TryCast)}TO_{kind}", [node.this]
-        else:
-            name, arguments = node.name.upper(), node.expressions
-        if "TO_TIMESTAMP" in name and len(arguments) == 1 and not arguments[0].is_number:
-            if not (arguments[0].is_string or isinstance(arguments[0], exp.Placeholder)):
-                what = "TIMESTAMP_INPUT_FORMAT on anything but a constant"
-                raise unsupported(what, "Give the format, as in TO_TIMESTAMP(text, 'YYYY-MM-DD').")
-            given = [arguments[0].copy(), exp.Literal.string(form)]
-            node.replace(exp.Anonymous(this=name, expressions=given))
-    return tree

@@ -25,9 +25,9 @@ _TABLE_OPTIONS = (
 
 @statement("CREATE VIEW")
 def create_view(context: Context, reader: Reader) -> Result:
-    from snoweaver.local.sql.calls import lowering
+    from snoweaver.local.rewriting import query_columns
     from snoweaver.local.sql.calls.plan import StatementPlan
-    from snoweaver.local.sql.expansion import rewritten, view_query
+    from snoweaver.local.sql.expansion import view_query
 
     name = context.resolve(reader.name())
     names = reader.items(lambda: _view_column(reader)) if reader.at("(") else []
@@ -45,7 +45,7 @@ def create_view(context: Context, reader: Reader) -> Result:
     properties: dict[str, Any] = {"query": query.text, "column_names": names, "text": reader.sql}
     entry = CatalogEntry("VIEW", name, properties, comment=comment)
     with StatementPlan(context) as plan:
-        columns = plan.describe(lowering.lower(plan, rewritten(context, view_query(plan, entry))))
+        columns = query_columns(plan, view_query(plan, entry))
     properties["columns"] = [(column, type_name(duck)) for column, duck in columns]
     return objects.create(context, reader.creation, entry, copy_grants=bool(copy_grants))
 
