@@ -2,10 +2,9 @@
 
 from snoweaver.deploy import Change, Plan
 from snoweaver.deploy.findings import Finding
-from snoweaver.operate.job_runs import RecentRun
 from snoweaver.operate.tables import Table
 from snoweaver.testing.calls import TestCall
-from snoweaver.workspace.monitor import Health, Overview
+from snoweaver.workspace.monitor import Health, Overview, RecentRun
 from snoweaver.workspace.workspace import Workspace
 
 __all__ = [

@@ -3,19 +3,28 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import partial
 from typing import Literal
 
-from snoweaver.compiler.routines.health import JobHistory
+from snoweaver.compiler.routines.health import JobHistory, read_histories
+from snoweaver.compiler.sql import string
 from snoweaver.errors import TargetError
-from snoweaver.operate.job_runs import JobRuns, RecentRun
 from snoweaver.operate.tables import Table
 from snoweaver.project.pipelines.kinds.job import JobCall
-from snoweaver.session import is_missing
+from snoweaver.session import is_missing, query
 from snoweaver.workspace.base import Area
 from snoweaver.workspace.browsing import RUNS, RowFilter
 from snoweaver.workspace.pipelines import Activity, Pipelines
 
 _WORST_FIRST = ("failing", "suspended", "stale", "ok", "never ran")
+
+
+@dataclass(frozen=True)
+class RecentRun:
+    id: str
+    status: str
+    started_at: datetime
+    seconds: float
 
 
 @dataclass(frozen=True)
@@ -50,11 +59,12 @@ class Overview:
 
 class Monitor(Area):
     def overview(self) -> Overview:
+        workspace = self._workspace
         histories: dict[str, JobHistory] | None = None
         activities: list[Activity] = []
         try:
-            activities = Pipelines(self._workspace).activities()
-            histories = self._log().histories()
+            activities = Pipelines(workspace).activities()
+            histories = read_histories(partial(query, workspace.session), str(workspace.location))
         except TargetError as error:
             if not is_missing(error):
                 raise
@@ -68,7 +78,7 @@ class Monitor(Area):
         """The last finished runs of each, by kind and name, the oldest first."""
         items = list(items)
         names = [item.name for item in items if item.kind == "job" and item.last_outcome]
-        of_jobs = self._log().recent(names, count)
+        of_jobs = self._recent_of_jobs(names, count) if names else {}
         return {
             (item.kind, item.name): (
                 of_jobs.get(item.name, []) if item.kind == "job" else item.runs[-count:]
@@ -111,8 +121,20 @@ class Monitor(Area):
             f"it. Run `snoweaver plan --target {target}` to see what is missing."
         )
 
-    def _log(self) -> JobRuns:
-        return JobRuns(self._workspace.session, self._workspace.location)
+    def _recent_of_jobs(self, jobs: list[str], count: int) -> dict[str, list[RecentRun]]:
+        recent: dict[str, list[RecentRun]] = {job: [] for job in jobs}
+        statement = (
+            "SELECT JOB, RUN_ID, STATUS, START_TIME, END_TIME "
+            f"FROM {self._workspace.location.name('JOB_RUN_EVENTS')} "
+            f"WHERE END_TIME IS NOT NULL AND JOB IN ({', '.join(map(string, jobs))}) "
+            f"QUALIFY ROW_NUMBER() OVER (PARTITION BY JOB ORDER BY START_TIME DESC) <= {count:d} "
+            "ORDER BY START_TIME"
+        )
+        for row in query(self._workspace.session, statement):
+            start = row["start_time"]
+            seconds = (row["end_time"] - start).total_seconds()
+            recent[row["job"]].append(RecentRun(row["run_id"], row["status"], start, seconds))
+        return recent
 
     def _job_health(
         self, histories: Mapping[str, JobHistory], activities: list[Activity]
