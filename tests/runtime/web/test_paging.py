@@ -316,6 +316,21 @@ def test_a_promised_page_with_no_body_never_passes_in_silence(lab, api, caplog, 
     assert "records may be missing" in caplog.text
 
 
+@pytest.mark.parametrize(
+    "paginate",
+    [
+        """{type: cursor, next: "{{ _response[-1].id }}"}""",
+        """{type: page, steady: true, stop: "{{ not _response }}"}""",
+        """{type: page, steady: true, stop: "{{ _response | length < 1 }}"}""",
+    ],
+    ids=["last id", "empty page", "short page"],
+)
+def test_a_bare_list_promises_no_further_page(lab, api, paginate):
+    lab.job("read: jsonl", AT, f"paginate: {paginate}", "load: {table: bare, mode: replace}")
+    api.replies((200, b'{"id": 1}\n'), (200, b'{"id": 2}\n'), (200, b""))
+    assert lab.call()["rows"] == 2
+
+
 def test_an_empty_body_does_not_take_the_place_of_an_earlier_pass(lab, api):
     api.replies([{"id": 1}], [], (200, b""))
     lab.job(WHOLE_REPLY, AT, "paginate: {type: page}", "load: {table: twice, mode: replace}")

@@ -9,6 +9,7 @@ from ...errors import JobError
 from ...secrets.masking import Masker
 from ...settings import WebSettings
 from ...templates import Names, Templates
+from ...templates.usage import names_used
 from ..http.messages import Reply
 from ..runner import Position, RequestRunner, ResponsePage
 
@@ -36,6 +37,7 @@ class Paginator(ABC):
         self._settings = settings = job["paginate"]
         stop = settings["stop"]
         self._stop = templates.condition(stop, "paginate.stop") if stop else None
+        self._reads_headers = "_headers" in names_used([stop, settings["next"]], macros)
 
     @abstractmethod
     def pages(self, reader: PageReader, position: Position | None) -> Pages:
@@ -48,6 +50,10 @@ class Paginator(ABC):
     def _shifts(self, *, by_default: bool) -> bool:
         steady = self._settings["steady"]
         return by_default if steady is None else not steady
+
+    def _can_promise(self, page: ResponsePage) -> bool:
+        """What `next` or `stop` makes of a bare list, such as its last id, is only a guess."""
+        return self._reads_headers or not isinstance(page.names["_response"], list)
 
     def _too_many(self, reader: PageReader, last: ResponsePage) -> JobError:
         run, remedy = reader.runner.run, "Raise `max_pages`."

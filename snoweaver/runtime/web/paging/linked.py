@@ -55,7 +55,8 @@ class CursorPaginator(Paginator):
                         "so paging would never end. If the last page has one too, add `stop`."
                     )
             visited.add(digest)
-            at, page.shifts, page.promises_more = following, shifts, following is not None
+            at, page.shifts = following, shifts
+            page.promises_more = at is not None and self._can_promise(page)
             page.next = None if at is None else {"page": at, "scrolls": scrolls, "shifts": shifts}
             yield page
             if at is None:
@@ -131,6 +132,9 @@ class NextUrlPaginator(CursorPaginator):
 
 class LinkHeaderPaginator(NextUrlPaginator):
     source = "the Link header"
+
+    def _can_promise(self, page: ResponsePage) -> bool:
+        return True
 
     def _read_next(self, page: ResponsePage) -> str | None:
         return next_link(page.reply.headers.get("link", ""))

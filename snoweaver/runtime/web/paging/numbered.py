@@ -106,7 +106,8 @@ class NumberedPaginator(Paginator):
                     if not self._is_last(page, count, empty_pages, repairs=reader.repairs):
                         at += self.stride(length)
                         page.next = {"page": at, "count": dict(vars(count))}
-                        page.promises_more = self._server_says_stop or self._records_left(count) > 0
+                        is_flagged = self._server_says_stop and self._can_promise(page)
+                        page.promises_more = is_flagged or self._records_left(count) > 0
                 yield page
                 if page.next is None:
                     return
