@@ -16,9 +16,8 @@ from uuid import uuid4
 from .definition import stored_name
 from .errors import JobError
 from .formats.archives import extract
-from .formats.options import ReadContext
 from .formats.records import RecordBatch, read_records
-from .formats.sources import BadFile, Source
+from .formats.sources import BadFile, ReadContext, Source
 from .run import Run
 from .stages.paths import base_name, file_path
 from .stages.stage import Stage, scratch_directory

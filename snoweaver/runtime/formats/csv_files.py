@@ -9,8 +9,7 @@ from itertools import groupby, islice
 from typing import Any
 
 from ..settings import ReadSettings
-from .options import ReadContext
-from .sources import BadFile, Source
+from .sources import BadFile, ReadContext, Source
 from .tables import SAMPLE_ROWS, CellGrid, Row, read_table
 
 # The most that a VARCHAR column holds.

@@ -8,8 +8,7 @@ from typing import IO, Any
 
 from ..errors import JobError
 from ..values import MAX_DEPTH, loads
-from .options import ReadContext
-from .sources import BadFile, Source, shown
+from .sources import BadFile, ReadContext, Source, shown
 
 BATCH_RECORDS = 2000
 _DEPTH_STEPS = {"start_array": 1, "start_map": 1, "end_array": -1, "end_map": -1}

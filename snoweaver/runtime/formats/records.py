@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from .archives import InflationLimit, is_zip, unpacked
-from .options import ReadContext
-from .sources import BadFile, Source
+from .sources import BadFile, ReadContext, Source
 
 _NOT_CSV = {
     "a web page": rb"(?i)<!doctype html|<html",

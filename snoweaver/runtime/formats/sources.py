@@ -1,4 +1,4 @@
-"""Content that can be read more than once, as bytes or as text."""
+"""What every reader is given: content that can be read more than once, and the job's context."""
 
 import codecs
 import io
@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from ..column_types import FieldColumns
 from ..errors import JobError
+from ..settings import ReadSettings
 
 _UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
@@ -68,6 +70,18 @@ class Source:
             "file's encoding, such as windows-1252.",
             f"line {line}",
         )
+
+
+@dataclass(frozen=True, slots=True)
+class ReadContext:
+    settings: ReadSettings
+    # Asked by the names in the header.
+    columns: FieldColumns
+    log: Callable[[str], object]
+    # True under `mode: replace`, where an error page read as a header would empty the table.
+    replaces: bool = False
+    # Called with the name of a file that has neither a header nor a record.
+    on_empty: Callable[[str], object] = lambda name: None
 
 
 def shown(cell: str) -> str:

@@ -15,8 +15,7 @@ from typing import Any
 from ..load.naming import MAX_NAME_LENGTH, column_name
 from ..settings import ReadSettings
 from .columns import BadCell, column_for
-from .options import ReadContext
-from .sources import BadFile, shown
+from .sources import BadFile, ReadContext, shown
 from .spellings import ISO_DATE, read_decorated_number
 
 # A row's line or number, and its cells.

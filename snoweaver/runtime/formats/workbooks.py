@@ -12,8 +12,7 @@ from xml.etree import ElementTree
 import python_calamine as calamine
 
 from .archives import is_zip
-from .options import ReadContext
-from .sources import BadFile, Source, shown
+from .sources import BadFile, ReadContext, Source, shown
 from .spellings import StoredNumber
 from .tables import SAMPLE_ROWS, CellGrid, Row, read_table
 

@@ -12,8 +12,7 @@ from typing import IO, Any, NoReturn
 from xml.parsers import expat
 
 from .archives import InflationLimit, unpacked
-from .options import ReadContext
-from .sources import BadFile, Source
+from .sources import BadFile, ReadContext, Source
 
 MAX_DEPTH = 100
 _CHUNK = 256 << 10

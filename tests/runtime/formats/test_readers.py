@@ -14,9 +14,8 @@ from snoweaver.project.models.files import Read
 from snoweaver.runtime.column_types import ColumnHint, FieldColumns
 from snoweaver.runtime.errors import JobError
 from snoweaver.runtime.formats import archives
-from snoweaver.runtime.formats.options import ReadContext
 from snoweaver.runtime.formats.records import read_records
-from snoweaver.runtime.formats.sources import Source
+from snoweaver.runtime.formats.sources import ReadContext, Source
 from snoweaver.runtime.load.naming import column_name
 
 CSV = 'id,name,zip,amount,paid\n1,"Okafor, A.",00123,10.50,true\n2,Zoë,94107,,false\n'
