@@ -48,7 +48,10 @@ class WebAction:
             runner = RequestRunner(
                 self.connection, self._endpoint, run, files, reading.names, login
             )
-            source = self.source(run, files)
+            # `for_each` runs its rows side by side, so each row sends one request at a time.
+            concurrency = 1 if run.is_unit else self._job["concurrency"]
+            streams = self._endpoint.streams
+            source = ListSource(run, files, self._records, self._paginator, streams, concurrency)
             if self._paginator or self._incremental or run.sink:
                 yield from reading.outputs(source, runner)
             else:
@@ -62,12 +65,6 @@ class WebAction:
         if not self.connection.auth.is_rendered:
             return self.pages
         return partial(self.pages, login=self.connection.log_in(run, run.names | run.prehook))
-
-    def source(self, run: Run, files: RunFiles) -> ListSource:
-        # `for_each` runs its rows side by side, so each row sends one request at a time.
-        concurrency = 1 if run.is_unit else self._job["concurrency"]
-        streams = self._endpoint.streams
-        return ListSource(run, files, self._records, self._paginator, streams, concurrency)
 
     def preview(self, run: Run) -> dict[str, Any]:
         names, paginate = self.reading(run).names, self._job["paginate"]

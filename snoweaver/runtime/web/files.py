@@ -68,8 +68,3 @@ class RunFiles(ExitStack):
                 (file := directory / "reply").write_bytes(reply.content)
             self.job_files.decrypt_in_place(name, file)
             yield from self.job_files.records(name, file)
-
-
-def holds_file(reply: Reply) -> bool:
-    """202 says that the file is still being made, and 204 that there is none."""
-    return reply.successful and reply.status not in (202, 204)

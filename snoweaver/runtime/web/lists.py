@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 from ..errors import JobError, step
 from ..run import Output, Run
 from ..threads import on_handler_thread
-from .files import RunFiles, holds_file
+from .files import RunFiles
 from .fingerprints import FingerprintSet, Occurrences, fingerprint, refuse_too_many
 from .http.client import StatusError
 from .http.replies import stored_headers
-from .paging.base import PageReader, Pages, Paginator, is_blank
+from .paging.base import PageReader, Pages, Paginator
 from .records import RecordReader
 from .runner import Position, RequestRunner, ResponsePage
 
@@ -61,7 +61,7 @@ class ListSource:
             with step("filepath"):
                 store = partial(self.files.store, runner.filepath, download)
                 response.names["_response"] = on_handler_thread(store)
-        if not (self.streams and holds_file(response.reply)):
+        if not (self.streams and response.reply.holds_file):
             self._check_body(page := read(response), None)
             yield page
             return
@@ -96,7 +96,7 @@ class ListSource:
     def _check_body(self, page: ResponsePage, previous: ResponsePage | None) -> None:
         """A reply with no body passes for the end only where nothing else can mark the end."""
         reply, load = page.reply, self.run.definition["job"]["load"]
-        if any(page.values) or is_blank(reply) or reply.content.removeprefix(BOM_UTF8).strip():
+        if any(page.values) or reply.is_blank or reply.content.removeprefix(BOM_UTF8).strip():
             return
         if previous and not previous.promises_more:
             return

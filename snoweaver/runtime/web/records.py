@@ -9,7 +9,6 @@ from ..load.spec import LoadSpec
 from ..run import Run
 from ..settings import WebSettings
 from ..templates import Names, Templates
-from .paging.base import is_blank
 from .runner import ResponsePage
 
 
@@ -44,10 +43,10 @@ class RecordReader:
                     # Paging goes by what the server sent, and may use what the hook added.
                     names = page.names = names | {"_response": {**value, **sent}}
         if not self._records:
-            page.records = [] if is_blank(reply) else _as_list(sent)
+            page.records = [] if reply.is_blank else _as_list(sent)
             page.values = [] if self.many and page.records == [] else [value]
             return page
-        records = None if is_blank(reply) else self._records(names | {"_response": value})
+        records = None if reply.is_blank else self._records(names | {"_response": value})
         if records is None:
             records = []
         # XML does not tell a list of one from a single element.

@@ -13,7 +13,7 @@ from ..templates import Names
 from .auth.base import Login
 from .connection import Connection
 from .endpoint import Endpoint
-from .files import RunFiles, holds_file
+from .files import RunFiles
 from .http import replies
 from .http.client import PreparedRequest
 from .http.exposure import mask_cookies, mask_signatures
@@ -166,7 +166,7 @@ class RequestRunner:
                 )
             elif reply.status == 204:
                 body = None
-            elif job["read"] and holds_file(reply):
+            elif job["read"] and reply.holds_file:
                 batches = () if self._endpoint.streams else self._files.records(reply)
                 body = [record for batch in batches for record in batch.records]
             elif job["read"]:

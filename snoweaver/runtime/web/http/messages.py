@@ -103,6 +103,16 @@ class Reply:
     def successful(self) -> bool:
         return 200 <= self.status < 300
 
+    @property
+    def is_blank(self) -> bool:
+        """Whether the status means "no records": a 204, or an accepted one such as 404."""
+        return self.status == 204 or not self.successful
+
+    @property
+    def holds_file(self) -> bool:
+        """202 says that the file is still being made, and 204 that there is none."""
+        return self.successful and self.status not in (202, 204)
+
 
 def charset(content_type: str) -> str:
     declared = _CHARSET.search(content_type)

@@ -10,7 +10,6 @@ from ...secrets.masking import Masker
 from ...settings import WebSettings
 from ...templates import Names, Templates
 from ...templates.usage import names_used
-from ..http.messages import Reply
 from ..runner import Position, RequestRunner, ResponsePage
 
 Pages = Generator[ResponsePage, None, None]
@@ -68,8 +67,3 @@ class Paginator(ABC):
             + remedy,
             "paginate",
         )
-
-
-def is_blank(reply: Reply) -> bool:
-    """Whether the status means "no records": a 204, or an accepted one such as 404."""
-    return reply.status == 204 or not reply.successful

@@ -13,7 +13,7 @@ from ..fingerprints import fingerprint
 from ..http.links import next_link
 from ..http.urls import Url
 from ..runner import Position, RequestRunner, ResponsePage
-from .base import Identify, PageReader, Pages, Paginator, is_blank
+from .base import Identify, PageReader, Pages, Paginator
 
 # A number in a link's parameter with one of these words is a page's size, or a record's id.
 _NOT_COUNTERS = frozenset({
@@ -83,7 +83,7 @@ class CursorPaginator(Paginator):
         return self._next(page.names)
 
     def _following(self, page: ResponsePage) -> Any:
-        if is_blank(page.reply) or (self._stop and self._stop(page.names)):
+        if page.reply.is_blank or (self._stop and self._stop(page.names)):
             return None
         following = self._read_next(page)
         # 0 is a cursor like any other.

@@ -14,7 +14,7 @@ from ...templates import Templates
 from ...templates.usage import names_used
 from ...values import to_text
 from ..runner import Position, ResponsePage
-from .base import Identify, PageReader, Pages, Paginator, is_blank
+from .base import Identify, PageReader, Pages, Paginator
 from .prefetch import Prefetcher
 from .shift_repair import CHANGED_TOO_MUCH, ShiftRepair, digests
 
@@ -124,7 +124,7 @@ class NumberedPaginator(Paginator):
     def _is_last(
         self, page: ResponsePage, count: RecordCount, empty_pages: int, *, repairs: bool
     ) -> bool:
-        blank = is_blank(page.reply)
+        blank = page.reply.is_blank
         if not blank and self._stop and self._stop(page.names):
             return True
         if count.is_complete():
@@ -182,7 +182,7 @@ class NumberedPaginator(Paginator):
             )
 
     def _read_total(self, page: ResponsePage, at: int) -> int | None:
-        value = self._total(page.names) if self._total and not is_blank(page.reply) else None
+        value = self._total(page.names) if self._total and not page.reply.is_blank else None
         if value is None:
             return None
         try:
