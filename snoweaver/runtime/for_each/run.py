@@ -88,10 +88,8 @@ class ForEachRun:
             source = RowSource(run, spec.settings)
             rows = source.due(lease.pass_id or "", repeats_unknown=spec.may_repeat)
             first = next(rows, None)
-            self._counts["unknown"], self._first_unknown = (
-                source.unknown_count,
-                source.first_unknown,
-            )
+            self._counts["unknown"] = source.unknown_count
+            self._first_unknown = source.first_unknown
             if first is None and not lease.is_in_pass:
                 return False
             if lease.take():

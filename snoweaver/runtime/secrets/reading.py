@@ -45,10 +45,8 @@ def holds_declared(texts: Iterable[str], secrets: Iterable[SecretValue]) -> bool
     masker, given = Masker(), set(texts)
     for value in secrets:
         whole = value if isinstance(value, str) else value["password"]
-        for secret in (
-            whole,
-            *(part for part, is_credential in json_parts(whole) if is_credential),
-        ):
+        credentials = [part for part, is_credential in json_parts(whole) if is_credential]
+        for secret in (whole, *credentials):
             if secret and secret in given:
                 return True
             if len(secret) >= MIN_PART_LENGTH:

@@ -3,36 +3,33 @@
 The masker knows a secret by its value, but not a signature or a hash that was made from it.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from jinja2 import nodes
 
 from ...templates.analysis import shared_sandbox
+from ...templates.usage import texts_in
 
 _MUTATORS = frozenset({"append", "extend", "insert", "setdefault", "update"})
 
 
 class SecretFlow:
     def __init__(self, prehook: str | None, macros: Iterable[str]) -> None:
-        self._read = shared_sandbox().read
         self._secret_names = names = {"_secrets", "call_proc"}
         sources = (*macros, prehook or "")
         flows = [
             (_names_in(statement), set(_names_set_by(statement)))
             for source in sources
-            for statement in self._read(source).body
+            for statement in shared_sandbox().read(source).body
         ]
         while more := {name for read, sets in flows if read & names for name in sets} - names:
             names |= more
 
     def reaches(self, source: Any) -> bool:
         """`source` is a template, or a structure of them."""
-        if isinstance(source, Mapping):
-            source = [*source, *source.values()]
-        if isinstance(source, list):
-            return any(map(self.reaches, source))
-        return isinstance(source, str) and bool(_names_in(self._read(source)) & self._secret_names)
+        trees = (shared_sandbox().read(text) for _, text, _ in texts_in(source))
+        return any(_names_in(tree) & self._secret_names for tree in trees)
 
 
 def _names_in(node: nodes.Node) -> set[str]:
