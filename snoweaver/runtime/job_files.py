@@ -57,6 +57,15 @@ class JobFiles:
             name += ".asc" if encrypt["armor"] else ".pgp"
         return name
 
+    def store(self, files: Mapping[str, Path]) -> list[str]:
+        """Store local files under the filepaths that key them, and give their paths, in order."""
+        sources: dict[str, Path] = {}
+        for filepath, source in files.items():
+            if sources.setdefault(path := self.destination(filepath), source) is not source:
+                raise JobError(f"two files would both be stored as {path}.")
+        self.put(sources)
+        return list(sources)
+
     def put(self, files: Mapping[str, Path], *, replace: bool = False) -> None:
         """Store local files under the destinations that key them."""
         with scratch_directory() as directory:

@@ -54,9 +54,7 @@ class RunFiles(ExitStack):
         name = base_name(filepath)
         self.job_files.decrypt_in_place(name, download)
         if not self._unzips:
-            path = self.job_files.destination(filepath)
-            self.job_files.put({path: download})
-            return path
+            return self.job_files.store({filepath: download})[0]
         self.job_files.put(members := self.job_files.unzip(name, download, filepath))
         return list(members)
 
