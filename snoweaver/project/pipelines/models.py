@@ -54,7 +54,7 @@ Timeout = Annotated[int, Field(ge=1, le=604_800)]
 
 
 class TaskAction(Model):
-    """Work to do: give one of `job`, `sql`, `sql_file` and `run`."""
+    """Work to do: give one key that says what to run, such as `job` or `sql`."""
 
     job: Line | None = Field(None, description="A job to call.")
     args: dict[Name, Any] = Field({}, description="The job's arguments, as literal values.")
@@ -88,7 +88,7 @@ class _Compute(Model):
 
 
 class TaskSettings(_Compute, TaskAction):
-    """One task: give one of `job`, `sql`, `sql_file` and `run`."""
+    """One task: give one key that says what to run, such as `job` or `sql`."""
 
     description: str = Field("", description="What the task is for; shown in its comment.")
     after: Names = Field([], description="The task's parents, which run before it.")
