@@ -95,7 +95,11 @@ class Browser:
     def choose(self, control, option):
         control.locator("xpath=ancestor-or-self::label").click()
         self.page.locator(".q-menu").get_by_role("option", name=option, exact=True).click()
-        expect(self.page.locator(".q-menu")).to_have_count(0)
+        self.wait_for_menus()
+
+    def wait_for_menus(self):
+        """A menu gives the focus back a moment after it vanishes, and would swallow typed text."""
+        expect(self.page.locator("[id^=q-portal--menu]")).to_have_count(0)
 
     def field(self, key):
         return self.page.locator(f'[data-key="{key}"]')

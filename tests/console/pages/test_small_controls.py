@@ -17,15 +17,10 @@ payload: {text: before}
 """
 
 
-def wait_for_menus(browser):
-    """A menu gives the focus back a moment after it vanishes, which would swallow typed text."""
-    expect(browser.page.locator("[id^=q-portal--menu]")).to_have_count(0)
-
-
 def name_in_dialog(browser, name):
     """Waits for the dialog's autofocus, so that it cannot interrupt a later field."""
     field = browser.page.get_by_role("dialog").get_by_label("Name", exact=True)
-    wait_for_menus(browser)
+    browser.wait_for_menus()
     expect(field).to_be_focused()
     field.fill(name)
 
@@ -115,7 +110,6 @@ def test_a_login_is_added_beside_the_key_that_names_it(browser, site):
     dialog = browser.page.get_by_role("dialog")
     name_in_dialog(browser, "server")
     browser.choose(dialog.get_by_label("Kind"), "A user name and a password")
-    wait_for_menus(browser)
     dialog.get_by_label("User name", exact=True).fill("deployer")
     dialog.get_by_label("Value").fill("p-3456")
     browser.answer("Add")
@@ -160,7 +154,6 @@ def test_another_pipeline_is_picked_and_removed(browser, site):
     browser.open("pipelines?name=absent")
     browser.sees("There is no pipeline")
     browser.choose(choice, "early")
-    wait_for_menus(browser)
     browser.fill("schedule", "1 HOUR")
     expect(browser.button("Discard")).to_be_visible()
     browser.choose(choice, "late")
