@@ -6,7 +6,7 @@ import inspect
 import itertools
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -19,6 +19,9 @@ from snoweaver.local.result import Column, Result
 from snoweaver.local.syntax.names import Name, duck_literal, quoted
 
 Params = Sequence[Any] | Mapping[str, Any] | None
+
+# An interrupt that comes before DuckDB begins a query is lost, so it is repeated.
+_INTERRUPT_SECONDS = 0.05
 
 _function_numbers = itertools.count()
 
@@ -72,12 +75,25 @@ class DuckConnection:
         """As `run`, for a query that may take long. DuckDB does not reliably notice Ctrl-C."""
         if threading.current_thread() is not threading.main_thread():
             return self.run(sql, params)
-        with self.lock, duckdb_errors(), ThreadPoolExecutor(1) as worker:
+        # Made first: Ctrl-C can arrive as the thread starts, where a pool would lose track of it.
+        future: Future[Result] = Future()
+
+        def work() -> None:
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(self._execute(sql, params))
+                except BaseException as error:
+                    future.set_exception(error)
+
+        with self.lock, duckdb_errors():
             try:
-                return worker.submit(self._execute, sql, params).result()
-            except BaseException:
-                self._duckdb.interrupt()
-                raise
+                threading.Thread(target=work).start()
+                return future.result()
+            finally:
+                future.cancel()
+                while not future.done():
+                    self._duckdb.interrupt()
+                    wait([future], _INTERRUPT_SECONDS)
 
     def _execute(self, sql: str, params: Params) -> Result:
         rows = self._duckdb.execute(sql, params).fetchall()
