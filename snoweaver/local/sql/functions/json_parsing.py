@@ -54,8 +54,8 @@ def parsed(source: Expr, *, safe: bool, in_default: bool = False) -> Expr:
 
 
 def parsed_sql(text: str) -> str:
-    """As `parsed`, for a statement that is written in DuckDB's own SQL."""
-    return f"[{_PARSED.format('_x')} FOR _x IN [{_STRICT} FOR _x IN [{text}]]][1]"
+    """As `parsed`, in DuckDB's own SQL, for strict JSON in which each FLOAT is tagged."""
+    return f"[{_PARSED.format('_x')} FOR _x IN [{_WHOLE_NUMBERS} FOR _x IN [{text}]]][1]"
 
 
 def _is_strict_constant(source: Expr) -> bool:
