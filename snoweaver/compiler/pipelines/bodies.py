@@ -64,11 +64,13 @@ def finalizer_body(project: Project, pipeline: str, handlers: Mapping[str, Work]
     recovery = ["ROLLBACK", *last]
     if on_failure and always:
         # A RETURN would end the task before the RAISE, unless it has a block of its own to end.
-        own_block = finalizer_body(project, pipeline, {FINALIZER: always})
+        closing = (
+            [finalizer_body(project, pipeline, {FINALIZER: always})] if always.has_return else last
+        )
         recovery = [
             "ROLLBACK",
             report_progress("on_failure failed"),
-            *([own_block] if always.has_return else last),
+            *closing,
             report_progress("on_failure failed, finally succeeded"),
         ]
         last.insert(0, report_progress("on_failure succeeded"))

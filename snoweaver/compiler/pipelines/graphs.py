@@ -47,7 +47,7 @@ class TaskDefinition:
     bundles: tuple[Bundle, ...]
     mark: Mark
     full_name: str
-    # All that stands between the name and WHEN. The first is its warehouse or its size.
+    # All that stands between the name and WHEN.
     clauses: tuple[str, ...]
     is_serverless: bool
     target_completion: str | None
@@ -105,6 +105,8 @@ class TaskGraph:
     # Parents before children, and the finalizer last.
     members: list[TaskDefinition]
     streams: list[Stream]
+    # The root's WAREHOUSE or serverless clause.
+    compute: str
     can_start: bool
     # Its error and success integrations, as Snowflake stores their names.
     queues: list[str]
@@ -133,6 +135,7 @@ class _GraphCompiler:
         members = [self._member(name) for name in self._pipeline.tasks]
         if self._pipeline.handlers:
             members.append(self._finalizer())
+        [compute] = _written(self._compute())
         queues = self._settings.error_integration, self._settings.success_integration
         return TaskGraph(
             pipeline=self._name,
@@ -141,6 +144,7 @@ class _GraphCompiler:
             root=self._root(),
             members=members,
             streams=[self._stream(*entry) for entry in self._settings.streams.items()],
+            compute=compute,
             can_start=self._pipeline.can_start,
             queues=[stored_name(name) for name in queues if name],
         )

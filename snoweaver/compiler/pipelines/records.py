@@ -55,5 +55,5 @@ def _comment(project: str, state: str) -> str:
 def _create(graph: TaskGraph, comment: str) -> str:
     return (
         f"CREATE TASK IF NOT EXISTS {graph.location.name(record_name(graph.pipeline))} "
-        f"{graph.root.clauses[0]} COMMENT = {string(comment)} AS {IDLE_BODY}"
+        f"{graph.compute} COMMENT = {string(comment)} AS {IDLE_BODY}"
     )

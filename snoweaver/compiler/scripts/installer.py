@@ -63,8 +63,10 @@ def _obstacles(run: RunSql, schema: str, build: dict[str, Any]) -> Iterator[str]
         if not found.mark.belongs_to(project)
         and found.rules_out(Signature(kind, schema, name, tuple(types)), required)
     ]
+    listed: dict[str, list[dict[str, Any]]] = {}
     for kind, names in build["objects"].items():
-        for row in run(f"SHOW {kind.upper()}S IN SCHEMA {schema}") if names else []:
+        listed[kind] = run(f"SHOW {kind.upper()}S IN SCHEMA {schema}") if names else []
+        for row in listed[kind]:
             name, mark = row["name"], read_mark(row.get("comment", row.get("description")))
             if name not in names:
                 continue
@@ -73,8 +75,7 @@ def _obstacles(run: RunSql, schema: str, build: dict[str, Any]) -> Iterator[str]
             elif kind == "stream" and mark.digest != build["stream_digests"][name]:
                 yield CHANGED_STREAM.format(stream=f"{schema}.{name}")
     yield from (f"The {each} exists, and this project did not create it." for each in foreign)
-    if tasks := build["objects"]["task"]:
-        yield from _foreign_children(run(f"SHOW TASKS IN SCHEMA {schema}"), project, tasks)
+    yield from _foreign_children(listed["task"], project, build["objects"]["task"])
     for row in run(f"SHOW SECRETS IN SCHEMA {schema}") if build["secrets"] else []:
         if row["name"] in build["secrets"] and (row["comment"] or "").startswith(build["unpushed"]):
             yield f"The secret {row['name']} has no value yet. Run snoweaver secrets push."
