@@ -57,6 +57,11 @@ class JobFiles:
             name += ".asc" if encrypt["armor"] else ".pgp"
         return name
 
+    def refuse_existing(self, filepath: str) -> None:
+        """Fail as `store` would, before anything is downloaded for it."""
+        if not self._job["overwrite"]:
+            self.stage.refuse_existing([self.destination(filepath)])
+
     def store(self, files: Mapping[str, Path]) -> list[str]:
         """Store local files under the filepaths that key them, and give their paths, in order."""
         sources: dict[str, Path] = {}

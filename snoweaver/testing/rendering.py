@@ -15,7 +15,7 @@ from snoweaver.project.shapes import templates_in
 from snoweaver.project.wording import choose_from, describe, suggest
 from snoweaver.runtime.errors import JobError, step
 from snoweaver.runtime.templates import OutputContext, analyse
-from snoweaver.runtime.templates.data import plain
+from snoweaver.runtime.templates.data import Headers, plain
 from snoweaver.runtime.values import loads
 from snoweaver.testing.offline import OfflineRun
 
@@ -30,7 +30,6 @@ _TEXT_CONTEXTS = {
     "path": OutputContext.PATH,
 }
 _CALL = re.compile(r"\s*(\w+)\s*(\(.*\))?\s*", re.DOTALL)
-_HOLDS_FILE = set(range(200, 300)) - {202, 204}
 _REMEDIES = {"_response": "Give a sample with --reply.", "_record": "Give one as _record=JSON."}
 
 
@@ -155,14 +154,13 @@ class Renderer:
         return body and (loads(body.text) if job.payload_format == "json" else body.text)
 
     def _names(self, *, before_prehook: bool = False) -> dict[str, Any]:
-        from snoweaver.runtime.web import WebAction
-        from snoweaver.runtime.web.http.replies import Headers
-
         job, run, samples = self._job, self._offline.run, self._samples
         if not before_prehook:
             self._offline.job.run_prehook(run)
         names = run.names | run.prehook | {"_secrets": run.secrets}
         if isinstance(job, WebJob):
+            from snoweaver.runtime.web import WebAction
+
             names["_auth"] = self._offline.templates.unknown("_auth")
             names["_page"] = job.paginate and job.paginate.start
             action = self._offline.job.action
@@ -194,9 +192,10 @@ class Renderer:
         """What `read` makes of a reply. A sample is plain text, so `decrypt` is left out."""
         from snoweaver.runtime.job_files import JobFiles
         from snoweaver.runtime.stages.stage import scratch_directory
+        from snoweaver.runtime.web.http.messages import FILE_STATUSES
 
         # Any other reply only says why there is no file.
-        if self._samples.status not in _HOLDS_FILE:
+        if self._samples.status not in FILE_STATUSES:
             return parsed(reply) if reply else None
         with scratch_directory() as directory:
             (file := directory / "reply").write_bytes(reply.encode(encoding))

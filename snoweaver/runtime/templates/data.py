@@ -1,6 +1,6 @@
 """Data on its way into and out of templates."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from decimal import Decimal
 from typing import Any, NoReturn
 
@@ -19,6 +19,25 @@ _SCALARS = frozenset({str, int, float, bool, Decimal, type(None)})
 
 def refuse_change(*_: Any, **__: Any) -> NoReturn:
     raise JobError("the job's own data cannot be changed; make a copy first with `.copy()`")
+
+
+class Headers(Mapping[str, str]):
+    """A reply's headers, found in any letter case. Cookies are masked once a template reads one."""
+
+    def __init__(self, headers: dict[str, str], mask_cookies: Callable[[], None]) -> None:
+        self._headers = headers
+        self._mask_cookies = mask_cookies
+
+    def __getitem__(self, name: str) -> str:
+        if str(name).lower() == "set-cookie":
+            self._mask_cookies()
+        return self._headers[str(name).lower()]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._headers)
+
+    def __len__(self) -> int:
+        return len(self._headers)
 
 
 class Trusted(dict[str, Any]):

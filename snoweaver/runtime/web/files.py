@@ -22,7 +22,6 @@ class RunFiles(ExitStack):
         super().__init__()
         self._run = run
         self._unzips = run.definition["job"].get("unzip")
-        self._overwrites = run.definition["job"].get("overwrite")
         self._copies: dict[str, Path] = {}
 
     @cached_property
@@ -41,8 +40,8 @@ class RunFiles(ExitStack):
     def download_path(self, filepath: str) -> Path:
         """Where a download waits until it is known to be whole."""
         self.job_files.check_keys()
-        if not (self._unzips or self._overwrites):
-            self.job_files.stage.refuse_existing([self.job_files.destination(filepath)])
+        if not self._unzips:
+            self.job_files.refuse_existing(filepath)
         # The transport goes by the suffix to tell a gzip file from a gzipped reply.
         return self.scratch_file(".gz" * filepath.lower().endswith(".gz"))
 

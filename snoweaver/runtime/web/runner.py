@@ -10,6 +10,7 @@ from urllib.parse import unquote_plus
 from ..errors import JobError, step
 from ..run import Run
 from ..templates import Names
+from ..templates.data import Headers
 from .auth.base import Login
 from .connection import Connection
 from .endpoint import Endpoint
@@ -101,8 +102,9 @@ class RequestRunner:
                 request = replace(request, download=self._files.download_path(self.filepath))
         elif endpoint.streams:
             request = replace(request, download=self._files.scratch_file())
-        prepared = PreparedRequest(run, request, endpoint.accepts, home, self._login, abandoned)
-        prepared.page = page
+        prepared = PreparedRequest(
+            run, request, endpoint.accepts, home, self._login, abandoned, page
+        )
         if renews := endpoint.renew_when:
             prepared.renew_when = lambda reply: renews(self._read(reply, page))
         if when := endpoint.retry_when:
@@ -180,8 +182,6 @@ class RequestRunner:
         return self.names | {
             "_page": page,
             "_status_code": reply.status,
-            "_headers": replies.Headers(
-                reply.headers, partial(mask_cookies, reply, self.run.masker)
-            ),
+            "_headers": Headers(reply.headers, partial(mask_cookies, reply, self.run.masker)),
             "_response": body,
         }

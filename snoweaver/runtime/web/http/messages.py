@@ -12,6 +12,8 @@ from ...values import to_text
 from .urls import Url
 
 CHUNK_BYTES = 256 * 1024
+# 202 says that the file is still being made, and 204 that there is none.
+FILE_STATUSES = frozenset(range(200, 300)) - {202, 204}
 
 _CHARSET = re.compile(r""";\s*charset\s*=\s*["']?([^\s"';,]+)""", re.I)
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.A)
@@ -110,8 +112,7 @@ class Reply:
 
     @property
     def holds_file(self) -> bool:
-        """202 says that the file is still being made, and 204 that there is none."""
-        return self.successful and self.status not in (202, 204)
+        return self.status in FILE_STATUSES
 
 
 def charset(content_type: str) -> str:

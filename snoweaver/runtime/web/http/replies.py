@@ -1,6 +1,5 @@
 """Reads a reply's body, and shows it safely."""
 
-from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from ...errors import JobError
@@ -12,25 +11,6 @@ from .exposure import mask_cookies
 from .messages import Reply, charset
 
 EXCERPT_LENGTH = 500
-
-
-class Headers(Mapping[str, str]):
-    """A reply's headers, found in any letter case. Cookies are masked once a template reads one."""
-
-    def __init__(self, headers: dict[str, str], mask_cookies: Callable[[], None]) -> None:
-        self._headers = headers
-        self._mask_cookies = mask_cookies
-
-    def __getitem__(self, name: str) -> str:
-        if str(name).lower() == "set-cookie":
-            self._mask_cookies()
-        return self._headers[str(name).lower()]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._headers)
-
-    def __len__(self) -> int:
-        return len(self._headers)
 
 
 def stored_headers(reply: Reply) -> dict[str, str]:
