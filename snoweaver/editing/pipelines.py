@@ -16,6 +16,7 @@ from snoweaver.project.pipelines.models import HANDLERS, NAME_PATTERN, NAME_RULE
 from snoweaver.project.pipelines.outline import Step, read_step
 from snoweaver.project.project import Project
 from snoweaver.project.sql_names import numbered_names
+from snoweaver.project.wording import find_name
 from snoweaver.project.yaml.values import map_texts, mapping_at
 from snoweaver.schedule import optional_schedule, run_times
 
@@ -165,7 +166,7 @@ def _write_pipeline(
 ) -> None:
     if not re.fullmatch(NAME_PATTERN, name):
         raise UsageError(f"That cannot name a pipeline. {NAME_RULE}")
-    if name.lower() in map(str.lower, project.pipeline_files):
+    if find_name(name, project.pipeline_files):
         raise UsageError(f"The name {name} is taken. Choose another.")
     origin = source.relative_to(project.root) if source else Path("pipelines/new.yml")
     file = origin.with_stem(name).as_posix()

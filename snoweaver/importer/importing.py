@@ -86,7 +86,7 @@ def _not_yet_there(converted: list[Converted], project: Project) -> list[Convert
         "functions": project.function_files,
     }
     taken = {
-        (folder, name.lower()): path.relative_to(project.root).as_posix()
+        (folder, name.lower()): project.relative(path)
         for folder, paths in named.items()
         for name, path in paths.items()
     }

@@ -29,7 +29,7 @@ class JobCase:
 
 def cases_of(project: Project, name: str) -> list[JobCase]:
     cases = project.jobs[name].tests
-    file = project.job_files[name].relative_to(project.root).as_posix()
+    file = project.relative(project.job_files[name])
     document = Files(project.root, {}).read_yaml(file, Report()) if cases else None
     return [
         JobCase(name, case, file, document.line(("tests", index)) if document else 1)

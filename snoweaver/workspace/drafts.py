@@ -29,7 +29,7 @@ def draft_workspace(draft: Draft, *, require_host_keys: bool = True) -> Workspac
         needed = {name.lower() for name in project.job_files}
     others = [path for name, path in project.job_files.items() if name.lower() not in needed]
     others += [path for name, path in project.pipeline_files.items() if name not in users]
-    overlay = dict.fromkeys(path.relative_to(project.root).as_posix() for path in others) | new
+    overlay = dict.fromkeys(project.relative(path) for path in others) | new
     workspace = Workspace(project.root, target, tolerant=True)
     workspace.project = inspect_project(
         project.root, target, overlay=overlay, require_host_keys=require_host_keys

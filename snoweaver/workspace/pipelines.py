@@ -15,7 +15,7 @@ from snoweaver.operate.pipelines import DeployedPipeline, SchemaHistory, polls
 from snoweaver.operate.runs import PipelineRun, TaskRun
 from snoweaver.project.pipelines.outline import Outline, describe_start, outline
 from snoweaver.project.pipelines.pipeline import Pipeline
-from snoweaver.project.wording import describe, listing, suggest
+from snoweaver.project.wording import describe, find_name, listing, suggest
 from snoweaver.schedule import Interval, Schedule, optional_schedule, run_times
 from snoweaver.session import query
 from snoweaver.workspace.base import Area
@@ -237,9 +237,8 @@ class Pipelines(Area):
 
     def _name(self, written: str, tasks: Mapping[str, ListedTask] | None = None) -> str:
         names = self._names(tasks or {})
-        for name in names:
-            if name.lower() == written.strip().lower():
-                return name
+        if name := find_name(written.strip(), names):
+            return name
         known = f"The project has {listing(names)}." if names else "Add one under pipelines/."
         raise UsageError(
             f"There is no pipeline {describe(written)}. {suggest(written, names, known)}"

@@ -42,7 +42,7 @@ class SharedFilesPage(FileListPage):
         project = self._context.project
         groups = (project.base_files, project.macro_files, project.function_files)
         paths = (path for group in groups for path in group.values())
-        named = {path.relative_to(project.root).as_posix(): path for path in paths}
+        named = {project.relative(path): path for path in paths}
         return named | {file: project.root / file for file in self._sql_files()}
 
     def _sql_files(self) -> dict[str, list[str]]:

@@ -9,6 +9,7 @@ from snoweaver.project.checks.job_rules import Rules
 from snoweaver.project.checks.list_rules import check_list_keys
 from snoweaver.project.models import Retry, WebJob
 from snoweaver.project.wording import describe, is_template, suggest
+from snoweaver.project.yaml.source import KeyPath
 from snoweaver.runtime.definition import ROW_LIMIT_SECONDS
 
 _HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
@@ -101,7 +102,7 @@ class WebRules(Rules):
                 else:
                     self._check_part(("payload", name), given)
 
-    def _check_part(self, at: tuple[str | int, ...], part: Any) -> None:
+    def _check_part(self, at: KeyPath, part: Any) -> None:
         if not (isinstance(part, dict) and "file" in part):
             return
         self.need_procedure(at, "read a file from the stage")

@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Field, WithJsonSchema, field_serializer
 
 from snoweaver.project.models import templates
 from snoweaver.project.models.auth import Auth
-from snoweaver.project.models.base import Encoding, Line, Name, invalid, to_list
+from snoweaver.project.models.base import Encoding, Line, Name, invalid, one_or_more
 from snoweaver.project.models.common import NetworkJob
 from snoweaver.project.models.durations import Duration
 from snoweaver.project.models.files import FileKeys
@@ -47,7 +47,7 @@ _Fields = Annotated[
 ]
 _StatusRanges = Annotated[
     list[Annotated[list[int], BeforeValidator(status_range)]],
-    BeforeValidator(to_list, json_schema_input_type=list[int | str] | int | str),
+    one_or_more(int | str),
 ]
 
 

@@ -46,7 +46,7 @@ def read_deployment(
         *(path for name, path in project.job_files.items() if name not in project.jobs),
         *(path for name, path in project.pipeline_files.items() if name not in project.pipelines),
     ]
-    left_out = {path.relative_to(project.root).as_posix() for path in broken}
+    left_out = {project.relative(path) for path in broken}
     return Deployment(
         plan,
         [
