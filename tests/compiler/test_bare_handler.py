@@ -14,7 +14,7 @@ from tests.runtime.formats.test_readers import workbook
 from tests.runtime.ssh.gnupg import key_ring
 from tests.runtime.ssh.servers import PASSWORD, USER, Partner, key_for, public
 from tests.runtime.web.conftest import certificate, private_pem, rsa_key  # noqa: F401
-from tests.runtime.web.servers import Server
+from tests.runtime.web.servers import tls_server
 from tests.support import Scratch, serving
 
 SECRETS_MODULE = """
@@ -147,11 +147,11 @@ def built(tmp_path_factory, certificate, rsa_key):  # noqa: F811
     root = tmp_path_factory.mktemp("bare")
     (chain := root / "chain.pem").write_bytes(certificate + private_pem(rsa_key))
     secrets = {"rsa_key": private_pem(rsa_key).decode(), "chain": chain.read_text(), "pgp_key": ""}
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(chain)
-    tls.load_verify_locations(chain)
-    tls.verify_mode = ssl.CERT_REQUIRED
-    with serving(answer) as api, Server(tls) as mutual, Partner(root / "partner") as partner:
+    with (
+        serving(answer) as api,
+        tls_server(chain, ssl.CERT_REQUIRED) as mutual,
+        Partner(root / "partner") as partner,
+    ):
         partner.put("a.csv", "id\nx\n")
         partner.put("a.jsonl", '{"id": "x"}')
         partner.put("a.json", '[{"id": "x"}]')

@@ -101,6 +101,13 @@ class Browser:
         """A menu gives the focus back a moment after it vanishes, and would swallow typed text."""
         expect(self.page.locator("[id^=q-portal--menu]")).to_have_count(0)
 
+    def name_in_dialog(self, name):
+        """Waits for the dialog's autofocus, so that it cannot interrupt a later field."""
+        field = self.page.get_by_role("dialog").get_by_label("Name", exact=True)
+        self.wait_for_menus()
+        expect(field).to_be_focused()
+        field.fill(name)
+
     def field(self, key):
         return self.page.locator(f'[data-key="{key}"]')
 

@@ -103,7 +103,7 @@ def test_a_host_key_is_pinned_only_once_it_is_confirmed(browser, site):
         browser.open("jobs?name=a_greeting")
         browser.press("New job")
         dialog = browser.page.get_by_role("dialog")
-        dialog.get_by_label("Name").fill("remote")
+        browser.name_in_dialog("remote")
         browser.choose(dialog.get_by_label("Type"), "ssh")
         dialog.get_by_label("Server").fill("127.0.0.1")
         dialog.get_by_label("Command").fill("true")

@@ -18,7 +18,7 @@ def test_a_job_shows_what_it_inherits_and_writes_only_what_differs(browser, site
     site.write("bases/desk.yml", BASE)
     browser.open("jobs?name=a_greeting")
     browser.press("New job")
-    page.get_by_role("dialog").get_by_label("Name").fill("tickets")
+    browser.name_in_dialog("tickets")
     browser.choose(page.get_by_role("dialog").get_by_label("Base", exact=True), "desk")
     page.get_by_role("dialog").get_by_label("Endpoint").fill("/tickets")
     browser.answer("Create")

@@ -28,7 +28,7 @@ def test_from_a_new_job_to_its_rows(browser, site):
     page.goto(browser.console.address)
     page.get_by_role("link", name="Jobs", exact=True).click()
     browser.press("New job")
-    page.get_by_role("dialog").get_by_label("Name").fill("orders")
+    browser.name_in_dialog("orders")
     page.get_by_role("dialog").get_by_label("Endpoint").fill("{{ _proj.api }}/orders")
     browser.answer("Create")
     expect(page.get_by_role("heading")).to_have_text("orders")
@@ -282,7 +282,7 @@ def test_macros_and_functions_are_tried_before_they_are_saved(browser, site):
     assert "Dear" in text_of(site, "macros/words.j2")
 
     browser.press("New")
-    page.get_by_label("Name").fill("shout")
+    browser.name_in_dialog("shout")
     browser.choose(page.get_by_label("Kind"), "Function (Python)")
     browser.answer("Create")
     expect(page.get_by_role("heading")).to_have_text("shout")

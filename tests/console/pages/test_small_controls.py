@@ -17,18 +17,10 @@ payload: {text: before}
 """
 
 
-def name_in_dialog(browser, name):
-    """Waits for the dialog's autofocus, so that it cannot interrupt a later field."""
-    field = browser.page.get_by_role("dialog").get_by_label("Name", exact=True)
-    browser.wait_for_menus()
-    expect(field).to_be_focused()
-    field.fill(name)
-
-
 def test_the_first_shared_file_is_created_and_removed(browser, site):
     browser.open("macros")
     browser.press("Create the first")
-    name_in_dialog(browser, "words")
+    browser.name_in_dialog("words")
     browser.answer("Create")
     expect(browser.page.get_by_role("heading")).to_have_text("words")
     assert "{% macro" in text_of(site, "macros/words.j2")
@@ -46,7 +38,7 @@ def test_the_first_job_is_created_and_renamed(browser, site):
         browser.open("jobs")
         browser.press("Create the first job")
         dialog = page.get_by_role("dialog")
-        name_in_dialog(browser, "draft")
+        browser.name_in_dialog("draft")
         dialog.get_by_label("Endpoint").fill("https://example.com")
         browser.answer("Create")
         expect(page.get_by_role("heading")).to_have_text("draft")
@@ -55,7 +47,7 @@ def test_the_first_job_is_created_and_renamed(browser, site):
 
     site.write("pipelines/uses.yml", "tasks: {one: {job: draft}}\n")
     browser.menu("Rename")
-    name_in_dialog(browser, "a_greeting")
+    browser.name_in_dialog("a_greeting")
     browser.press("Rename")
     browser.sees("is taken", "[role=dialog]")
     dialog.get_by_label("Name").fill("final")
@@ -108,7 +100,7 @@ def test_a_login_is_added_beside_the_key_that_names_it(browser, site):
     browser.open("jobs?name=remote")
     browser.field("account_secret").get_by_role("button", name="Add a secret").click()
     dialog = browser.page.get_by_role("dialog")
-    name_in_dialog(browser, "server")
+    browser.name_in_dialog("server")
     browser.choose(dialog.get_by_label("Kind"), "A user name and a password")
     dialog.get_by_label("User name", exact=True).fill("deployer")
     dialog.get_by_label("Value").fill("p-3456")

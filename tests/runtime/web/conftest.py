@@ -1,5 +1,4 @@
 import ipaddress
-import ssl
 import threading
 from datetime import UTC, datetime, timedelta
 
@@ -10,7 +9,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from werkzeug.serving import WSGIRequestHandler, make_server
 
 from tests.runtime.web.lab import Lab
-from tests.runtime.web.servers import Server
+from tests.runtime.web.servers import Server, tls_server
 
 
 def private_pem(key):
@@ -41,9 +40,7 @@ def certificate(rsa_key):
 def web_servers(tmp_path_factory, rsa_key, certificate):
     chain = tmp_path_factory.mktemp("tls") / "chain.pem"
     chain.write_bytes(certificate + private_pem(rsa_key))
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(chain)
-    with Server() as api, Server() as other, Server(tls) as secure:
+    with Server() as api, Server() as other, tls_server(chain) as secure:
         yield {"api": api, "other": other, "secure": secure}
 
 

@@ -1,6 +1,7 @@
 """A loopback server that records what it is sent, and misbehaves on request."""
 
 import json
+import ssl
 import sys
 import threading
 import time
@@ -108,3 +109,12 @@ def redirect(location, status=302, **headers):
 
 def busy(status=503, wait="0"):
     return status, {"error": "busy"}, {"Retry-After": wait}
+
+
+def tls_server(chain, verify_mode=ssl.CERT_NONE):
+    """`chain` holds a certificate and its key. Clients are checked against that certificate."""
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(chain)
+    tls.load_verify_locations(chain)
+    tls.verify_mode = verify_mode
+    return Server(tls)

@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from tests.runtime.web.conftest import private_pem
 from tests.runtime.web.lab import Lab
-from tests.runtime.web.servers import Server, redirect
+from tests.runtime.web.servers import redirect, tls_server
 
 TRUST = "ca_bundle: authority.pem\nretry: {attempts: 1}"
 MUTUAL = f"{TRUST}\nclient_cert_secret: token\nclient_key_secret: key"
@@ -19,15 +19,10 @@ MUTUAL = f"{TRUST}\nclient_cert_secret: token\nclient_key_secret: key"
 def servers(tmp_path_factory, rsa_key, certificate):
     chain = tmp_path_factory.mktemp("mutual") / "chain.pem"
     chain.write_bytes(certificate + private_pem(rsa_key))
-
-    def serve(mode):
-        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        tls.load_cert_chain(chain)
-        tls.load_verify_locations(cadata=certificate.decode())
-        tls.verify_mode = mode
-        return Server(tls)
-
-    with serve(ssl.CERT_REQUIRED) as demanding, serve(ssl.CERT_OPTIONAL) as curious:
+    with (
+        tls_server(chain, ssl.CERT_REQUIRED) as demanding,
+        tls_server(chain, ssl.CERT_OPTIONAL) as curious,
+    ):
         yield demanding, curious
 
 
